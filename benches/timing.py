@@ -1,0 +1,26 @@
+"""What every benchmark shares: timing rivals in turn, and printing tables."""
+
+import math
+import time
+
+
+def race(*calls, rounds=5):
+    """The best time of each call, in seconds. They take turns, so that noise hits all alike."""
+    best = [math.inf] * len(calls)
+    for _ in range(rounds):
+        for index, call in enumerate(calls):
+            start = time.perf_counter()
+            call()
+            best[index] = min(best[index], time.perf_counter() - start)
+    return best
+
+
+def table(title, *columns):
+    """Start a Markdown table."""
+    print(f"\n### {title}\n")
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -1,0 +1,4 @@
+//! Path signatures for data streams.
+
+#[cfg(feature = "python")]
+mod python;
