@@ -1,0 +1,154 @@
+"""The LASSO with alpha chosen by cross-validation, fast on wide and collinear features.
+
+scikit-learn's coordinate descent does the solving. Two things make this quicker than `LassoCV`:
+the solver sees only the few columns that can be non-zero, and all folds go down the grid of
+alphas together, so that the search can stop once the validation error has turned.
+"""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+# LassoCV's default grid, as fractions of the alpha at which the first column enters.
+_GRID = np.geomspace(1.0, 1e-3, 100)
+# The error has turned when it is this many steps past its lowest point and this much above it.
+_PATIENCE = 15
+_RISE = 1.1
+
+
+@dataclass(frozen=True)
+class LassoFit:
+    """A fitted LASSO. `errors` are the mean validation errors at the `alphas` that were tried."""
+
+    coef: Floats
+    intercept: float
+    alpha: float
+    alphas: Floats
+    errors: Floats
+
+
+def fit_lasso(
+    features: Floats,
+    target: Floats,
+    folds: Iterable[tuple[Indices, Indices]] = (),
+    *,
+    alpha: float | None = None,
+) -> LassoFit:
+    """Minimize `mean((target - features @ coef - intercept)**2) / 2 + alpha * sum(abs(coef))`.
+
+    The columns of `features` are standardized, or zero. Without `alpha`, it is chosen on `folds`,
+    pairs of training and validation rows.
+    """
+    features = np.asarray(features, dtype=np.float64)
+    target = np.asarray(target, dtype=np.float64)
+    whole = _Path(features, target, np.arange(len(target)))
+    grid = whole.largest_alpha * _GRID
+    errors = np.empty(0)
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+        # On collinear columns the predictions settle long before the duality gap closes.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        if alpha is None:
+            errors = _validation_errors(features, target, folds, grid)
+            alpha = float(grid[errors.argmin()])
+        for step in [*grid[grid > alpha], alpha]:
+            whole.descend(step)
+    whole.merge_twins()
+    return LassoFit(whole.coef, whole.intercept, alpha, grid[: len(errors)], errors)
+
+
+def _validation_errors(
+    features: Floats, target: Floats, folds: Iterable[tuple[Indices, Indices]], grid: Floats
+) -> Floats:
+    paths = [(_Path(features, target, train), test) for train, test in folds]
+    if not paths:
+        raise ValueError("cv gave no folds to choose alpha on; pass a splitter or a list of folds")
+    errors: list[float] = []
+    for alpha in grid:
+        for path, _ in paths:
+            path.descend(alpha)
+        errors.append(float(np.mean([path.error(test) for path, test in paths])))
+        best = int(np.argmin(errors))
+        if len(errors) > best + _PATIENCE and errors[-1] > _RISE * errors[best]:
+            break
+    return np.array(errors)
+
+
+class _Path:
+    """The LASSO on some of the rows, solved for one alpha after another."""
+
+    def __init__(self, features: Floats, target: Floats, rows: Indices) -> None:
+        self._features, self._target = features, target
+        # Weights stand for the choice of rows, so that no fold copies the features.
+        self._weights = np.bincount(rows, minlength=len(target)).astype(np.float64)
+        self._means = self._weights @ features / len(rows)
+        self._level = float(target[rows].mean())
+        self._centered = target[rows] - self._level
+        self._moments = (self._weights * (target - self._level)) @ features
+        self._gradient = self._moments
+        self._gram_rows: dict[int, Floats] = {}
+        self.coef = np.zeros(features.shape[1])
+        self.largest_alpha = float(np.abs(self._moments).max(initial=0.0)) / len(rows)
+        self._alpha = self.largest_alpha
+
+    @property
+    def intercept(self) -> float:
+        return self._level - float(self._means @ self.coef)
+
+    def error(self, rows: Indices) -> float:
+        used = np.flatnonzero(self.coef)
+        scores = self._features[np.ix_(rows, used)] @ self.coef[used] + self.intercept
+        return float(np.mean((self._target[rows] - scores) ** 2))
+
+    def descend(self, alpha: float) -> None:
+        """Solve on a working set, widened until no column outside it would enter."""
+        if alpha >= self.largest_alpha:
+            return
+        count = len(self._centered)
+        working = (self.coef != 0) | (np.abs(self._gradient) > count * alpha)
+        while working.any():
+            self._solve(np.flatnonzero(working), alpha)
+            entering = ~working & (np.abs(self._gradient) > count * alpha)
+            if not entering.any():
+                return
+            working |= entering
+
+    def merge_twins(self) -> None:
+        """Give the weight of identical columns, which the solver splits at will, to the first."""
+        used = np.flatnonzero(self.coef)
+        if len(used):
+            gram = self._gram(used)[:, used]
+            first = (np.abs(gram) >= (1 - 1e-10) * gram.diagonal().max()).argmax(axis=0)
+            signed = self.coef[used] * np.sign(gram[first, np.arange(len(used))])
+            self.coef[used] = np.bincount(first, signed, minlength=len(used))
+
+    def _solve(self, columns: Indices, alpha: float) -> None:
+        gram = self._gram(columns)
+        _, coefs, _ = lasso_path(
+            # Given a Gram matrix, the solver reads only the shape of the features.
+            np.broadcast_to(0.0, (len(self._centered), len(columns))),
+            self._centered,
+            alphas=np.array([alpha]),
+            precompute=gram.take(columns, axis=1),
+            Xy=self._moments[columns],
+            coef_init=self.coef[columns],
+            check_input=False,
+        )
+        self.coef[columns] = coefs[:, 0]
+        self._gradient = self._moments - coefs[:, 0] @ gram
+
+    def _gram(self, columns: Indices) -> Floats:
+        """Rows of the centered Gram matrix, each computed when first needed."""
+        new = [column for column in columns.tolist() if column not in self._gram_rows]
+        if new:
+            centered = (self._features[:, new] - self._means[new]) * self._weights[:, None]
+            self._gram_rows.update(zip(new, centered.T @ self._features, strict=True))
+        return np.array([self._gram_rows[column] for column in columns.tolist()])
