@@ -1,0 +1,312 @@
+"""A batch of streams of unequal length in one buffer."""
+
+import operator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+from typing import Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streamsig import _times
+from streamsig._arrays import SECOND, as_floats, as_integers, offsets_of, ranges, run_of
+from streamsig._extras import needs
+
+
+class Streams:
+    """Streams of unequal length, with optional channel names, times and keys.
+
+    Stream ``i`` is ``values[offsets[i]:offsets[i + 1]]``. A `Streams` iterates and indexes like
+    a list of arrays, and scikit-learn's splitters keep its names, times and keys.
+
+    Parameters
+    ----------
+    values : array of shape (points, channels) or (points,)
+        All points, stream after stream. A C-ordered float32 or float64 array is not copied.
+    offsets : array of int, of shape (streams + 1,)
+        Where each stream starts, and where the last one ends. Rows outside are ignored.
+    channels : sequence of str, optional
+        A name for each channel.
+    times : array of shape (points,), optional
+        Numbers, dates, time stamps or durations that never decrease within a stream.
+    keys : array or table, optional
+        One entry or row for each stream.
+
+    Attributes
+    ----------
+    values, offsets, channels, keys
+        As above, with ``offsets`` running from 0 to ``len(values)``.
+    dropped : table or None
+        The streams that were left out when a table was read, each with its ``reason``.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> streams = ss.Streams([1, 2, 4, 7, 8], [0, 3, 5], channels=["price"], keys=["a", "b"])
+    >>> streams
+    <Streams: 2 streams of 2 to 3 points, channels (price), float64>
+    >>> streams[1]
+    array([[7.],
+           [8.]])
+    >>> streams[[1]].keys.tolist()
+    ['b']
+    """
+
+    values: NDArray[Any]
+    offsets: NDArray[np.int64]
+    channels: tuple[str, ...] | None
+    keys: Any
+    dropped: Any
+    _stamps: NDArray[Any] | None
+    # What the engine reads: int64 nanoseconds, or float64 in the user's own unit.
+    _clock: NDArray[Any] | None
+    # How a table was read ("by", "time", ...), so that queries can be read in the same way.
+    _source: dict[str, Any] | None
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        offsets: ArrayLike,
+        *,
+        channels: Iterable[str] | None = None,
+        times: ArrayLike | None = None,
+        keys: Any = None,
+    ) -> None:
+        points = _as_points(values)
+        bounds = _as_offsets(offsets, len(points))
+        stamps = None if times is None else _times.as_stamps(times, "times")
+        if stamps is not None and len(stamps) != len(points):
+            raise ValueError(f"times has {len(stamps)} entries, but values has {len(points)} rows")
+        first, last = bounds[0], bounds[-1]
+        if last - first < len(points):
+            points, bounds = points[first:last], bounds - first
+            stamps = None if stamps is None else stamps[first:last]
+        if stamps is not None:
+            _check_stamps(stamps, bounds)
+        names = as_channel_names(channels, points.shape[1])
+        self._fill(points, bounds, names, stamps, _as_keys(keys, len(bounds) - 1))
+
+    def _fill(
+        self,
+        values: NDArray[Any],
+        offsets: NDArray[np.int64],
+        channels: tuple[str, ...] | None = None,
+        stamps: NDArray[Any] | None = None,
+        keys: Any = None,
+        dropped: Any = None,
+        source: dict[str, Any] | None = None,
+    ) -> None:
+        self.values, self.offsets, self.channels = values, offsets, channels
+        self.keys, self.dropped = keys, dropped
+        self._stamps, self._source = stamps, source
+        if stamps is None:
+            self._clock = None
+        elif _times.is_dated(stamps):
+            self._clock = _times.as_numbers(stamps)
+        elif _times.needs_origin(stamps):
+            self._clock = self.times
+        else:
+            self._clock = stamps.astype(np.float64, copy=False)
+
+    @classmethod
+    def _trusted(cls, *parts: Any, **named_parts: Any) -> "Streams":
+        """Streams from the arguments of `_fill`, which the caller knows to be valid."""
+        streams = cls.__new__(cls)
+        streams._fill(*parts, **named_parts)
+        return streams
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The number of points in each stream."""
+        return np.diff(self.offsets)
+
+    @property
+    def times(self) -> NDArray[np.float64] | None:
+        """Each point's time since its stream's first: in seconds, or the unit of numeric times."""
+        if self._stamps is None:
+            return None
+        firsts = np.repeat(self._stamps[self.offsets[:-1]], self.lengths)
+        since = _times.elapsed(self._stamps, firsts)
+        return since / SECOND if _times.is_dated(self._stamps) else since
+
+    @property
+    def shape(self) -> tuple[int]:
+        """``(len(self),)``. Without it, scikit-learn would split a `Streams` into plain lists."""
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return (self.values[start:stop] for start, stop in pairwise(self.offsets.tolist()))
+
+    @overload
+    def __getitem__(self, index: int | np.integer[Any]) -> NDArray[Any]: ...
+    @overload
+    def __getitem__(self, index: slice | list[int] | NDArray[Any]) -> "Streams": ...
+    def __getitem__(self, index: Any) -> "NDArray[Any] | Streams":
+        if isinstance(index, tuple):
+            if len(index) != 2 or index[1] is not Ellipsis:  # scikit-learn asks for x[rows, ...]
+                raise TypeError("Streams takes one index; for a stream's points use streams[i][j]")
+            index = index[0]
+        if isinstance(index, slice):
+            return self._take(np.arange(*index.indices(len(self))))
+        if isinstance(index, SupportsIndex) and not np.ndim(index):  # type: ignore[arg-type]
+            number = operator.index(index)
+            if not -len(self) <= number < len(self):
+                raise IndexError(f"stream {number} is out of range for {len(self)} streams")
+            number %= len(self)
+            return self.values[self.offsets[number] : self.offsets[number + 1]]
+        chosen = np.asarray(index)
+        if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
+            raise TypeError("index Streams with an integer, a slice, or 1-D integers or booleans")
+        return self._take(np.arange(len(self))[chosen if chosen.size else slice(0)])
+
+    def _take(self, chosen: NDArray[np.int64]) -> "Streams":
+        starts = self.offsets[chosen]
+        lengths = self.offsets[chosen + 1] - starts
+        offsets = offsets_of(lengths)
+        stamps = self._stamps
+        if chosen.size and (np.diff(chosen) == 1).all():
+            run = slice(starts[0], starts[0] + offsets[-1])
+            values, stamps = self.values[run], None if stamps is None else stamps[run]
+        else:
+            rows = ranges(starts, lengths)
+            values = self.values.take(rows, axis=0)
+            stamps = None if stamps is None else stamps.take(rows)
+        keys = _take_keys(self.keys, chosen)
+        return self._trusted(
+            values, offsets, self.channels, stamps, keys, self.dropped, self._source
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "values": self.values,
+            "offsets": self.offsets,
+            "channels": self.channels,
+            "stamps": self._stamps,
+            "keys": self.keys,
+            "dropped": self.dropped,
+            "source": self._source,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays come back from a pickle or a memory map in any alignment and byte order.
+        stamps = state["stamps"]
+        arrays: dict[str, Any] = {
+            "values": as_floats(state["values"], "values"),
+            "offsets": as_integers(state["offsets"], "offsets"),
+            "stamps": None if stamps is None else _times.as_stamps(stamps, "times"),
+        }
+        self._fill(**(state | arrays))
+
+    def __repr__(self) -> str:
+        size = f"{len(self):,} stream{'s' * (len(self) != 1)}"
+        if len(self):
+            low, high = self.lengths.min(), self.lengths.max()
+            size += f" of {low:,}{f' to {high:,}' * int(high > low)} point{'s' * int(high > 1)}"
+        width = self.values.shape[1]
+        parts = [size, f"{width} channel{'s' * (width != 1)}", str(self.values.dtype)]
+        if self.channels is not None and width <= 12:
+            parts[1] = f"channels ({', '.join(self.channels)})"
+        if self._stamps is not None:
+            parts.append("with times")
+        if self.dropped is not None and len(self.dropped):
+            parts.append(f"{len(self.dropped):,} dropped")
+        return f"<Streams: {', '.join(parts)}>"
+
+
+def _as_points(values: ArrayLike) -> NDArray[Any]:
+    points = as_floats(values, "values")
+    if points.ndim == 1:
+        return points[:, None]
+    if points.ndim != 2 or not points.shape[1]:
+        raise ValueError(
+            f"values must have shape (points, channels), with a channel or more, not {points.shape}"
+        )
+    return points
+
+
+def _as_offsets(offsets: ArrayLike, rows: int) -> NDArray[np.int64]:
+    bounds = as_integers(offsets, "offsets")
+    if not bounds.size:
+        raise ValueError("offsets needs one entry more than there are streams; for none, pass [0]")
+    if bounds.min() < 0 or bounds.max() > rows:
+        i = ((bounds < 0) | (bounds > rows)).argmax()
+        raise ValueError(f"offsets[{i}] is {bounds[i]}, but values has {rows} rows")
+    stalled = bounds[1:] <= bounds[:-1]
+    if stalled.any():
+        i = stalled.argmax()
+        if bounds[i + 1] == bounds[i]:
+            raise ValueError(
+                f"stream {i} has no points: offsets[{i}] and offsets[{i + 1}] are both "
+                f"{bounds[i]}. Leave it out"
+            )
+        raise ValueError(
+            f"offsets must increase, but offsets[{i}] is {bounds[i]} and offsets[{i + 1}] is "
+            f"{bounds[i + 1]}. For lengths, pass [0, *np.cumsum(lengths)]"
+        )
+    return bounds
+
+
+def _check_stamps(stamps: NDArray[Any], offsets: NDArray[np.int64]) -> None:
+    def place(row: int) -> str:
+        stream = run_of(offsets, row)
+        return f"stream {stream}, point {row - offsets[stream]}"
+
+    missing = _times.missing_stamps(stamps)
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(f"times is {stamps[row]} at {place(row)}; drop that point")
+    numbers = _times.as_numbers(stamps)
+    backward = numbers[1:] < numbers[:-1]
+    backward[offsets[1:-1] - 1] = False
+    if backward.any():
+        row = int(backward.argmax()) + 1
+        raise ValueError(
+            f"times must not decrease within a stream, but goes from {stamps[row - 1]} to "
+            f"{stamps[row]} at {place(row)}. Sort the points by time"
+        )
+
+
+def as_channel_names(channels: Iterable[str] | None, width: int) -> tuple[str, ...] | None:
+    """`channels` as one distinct name for each of `width` channels."""
+    if channels is None:
+        return None
+    if not isinstance(channels, Iterable):
+        raise TypeError(f"channels must be a sequence of names, not {type(channels).__name__}")
+    names = (channels,) if isinstance(channels, str) else tuple(channels)
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"channels must be strings, but one is {name!r}")
+    if len(names) != width:
+        raise ValueError(f"channels has {len(names)} names, but values has {width} channels")
+    if len(set(names)) < width:
+        raise ValueError(f"channels names {Counter(names).most_common(1)[0][0]!r} more than once")
+    return tuple(map(str, names))
+
+
+def _as_keys(keys: Any, count: int) -> Any:
+    if keys is None:
+        return None
+    if isinstance(keys, Mapping):
+        columns: Any = {"names": list(keys)}
+        keys = np.asarray(np.rec.fromarrays(list(keys.values()), **columns))
+    elif not hasattr(keys, "columns"):
+        keys = np.asarray(keys)
+        if not keys.ndim:
+            raise TypeError("keys must be an array or a table, with one entry for each stream")
+    if len(keys) != count:
+        raise ValueError(f"keys has {len(keys)} entries, but there are {count} streams")
+    return keys
+
+
+def _take_keys(keys: Any, chosen: NDArray[np.int64]) -> Any:
+    if keys is None:
+        return None
+    if isinstance(keys, np.ndarray):
+        return keys[chosen]
+    with needs("frames"):
+        import narwhals as nw
+    return nw.maybe_reset_index(nw.from_native(keys, eager_only=True)[chosen]).to_native()

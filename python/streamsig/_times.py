@@ -1,0 +1,98 @@
+"""Times of any kind as one of four array types, with nothing lost.
+
+*Stamps* are `datetime64[ns]` (UTC, if they had a zone), `timedelta64[ns]`, int64 or float64.
+"""
+
+from datetime import UTC, date, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsig._arrays import as_floats, as_integers
+
+_EXACT_IN_FLOAT = 2**53
+
+
+def as_stamps(times: Any, name: str) -> NDArray[Any]:
+    """`times` as stamps. Missing ones stay, as NaT or NaN."""
+    dtype: Any = getattr(times, "dtype", None)
+    if getattr(dtype, "tz", None) is not None:  # pandas would hand over one object per stamp
+        times = np.asarray(times, dtype=dtype.base)
+    array = np.asanyarray(times)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be 1-D, but has shape {array.shape}")
+    if np.ma.is_masked(array):
+        raise ValueError(f"{name}[{np.ma.getmaskarray(array).argmax()}] is masked")
+    if array.dtype.kind == "O" and array.size and isinstance(array[0], date | timedelta):
+        array = _from_objects(array, name)
+    if array.dtype.kind in "Mm":
+        return _in_nanoseconds(np.asarray(array), name)
+    if array.dtype.kind in "iu":
+        return as_integers(array, name)
+    if array.dtype.kind in "SUT":
+        raise TypeError(f"{name} holds text; parse it into time stamps or numbers first")
+    return as_floats(array, name).astype(np.float64, copy=False)
+
+
+def _from_objects(items: NDArray[Any], name: str) -> NDArray[Any]:
+    if len({getattr(item, "tzinfo", None) is None for item in items}) > 1:
+        raise ValueError(f"{name} mixes time stamps that have a zone with values that have none")
+
+    def convert(item: Any) -> Any:
+        if hasattr(item, "to_numpy"):
+            return item.to_numpy()
+        if isinstance(item, timedelta):
+            return np.timedelta64(item)
+        if getattr(item, "tzinfo", None) is not None:
+            item = item.astimezone(UTC).replace(tzinfo=None)
+        return np.datetime64(item)
+
+    return np.array([convert(item) for item in items])
+
+
+def _in_nanoseconds(array: NDArray[Any], name: str) -> NDArray[Any]:
+    target = np.dtype(f"{array.dtype.kind}8[ns]")
+    if array.dtype == target or not array.size:
+        return np.require(array, target, "CAE")
+    if not np.can_cast(array.dtype, target):
+        raise ValueError(f"{name} has dtype {array.dtype}, which is not whole nanoseconds")
+    # NumPy wraps around silently, so check the extremes in whole days first.
+    ends = np.array([np.fmin.reduce(array), np.fmax.reduce(array)])
+    days = ends.astype(f"{array.dtype.kind}8[D]").view(np.int64)
+    outside = ~np.isnat(ends) & (np.abs(days) >= 106_751)
+    if outside.any():
+        raise ValueError(
+            f"{name} holds {ends[outside][0]}, but time stamps must lie in the years 1678 to "
+            "2261, and durations under 292 years. Pass such times as numbers"
+        )
+    return array.astype(target)
+
+
+def is_dated(stamps: NDArray[Any]) -> bool:
+    """Whether the stamps are nanoseconds, and not numbers in the user's own unit."""
+    return stamps.dtype.kind in "Mm"
+
+
+def as_numbers(stamps: NDArray[Any]) -> NDArray[Any]:
+    """The stamps as int64 or float64, without a copy."""
+    return stamps.view(np.int64) if is_dated(stamps) else stamps
+
+
+def missing_stamps(stamps: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where a time is NaT, NaN or infinite."""
+    return ~np.isfinite(stamps)
+
+
+def needs_origin(stamps: NDArray[Any]) -> bool:
+    """Whether these are integers that float64 would round."""
+    if stamps.dtype.kind != "i" or not stamps.size:
+        return False
+    return max(int(stamps.max()), -int(stamps.min())) > _EXACT_IN_FLOAT
+
+
+def elapsed(later: NDArray[Any], earlier: NDArray[Any]) -> NDArray[np.float64]:
+    """`later - earlier >= 0` as float64, subtracted before it is rounded."""
+    difference: NDArray[Any] = as_numbers(later) - as_numbers(earlier)
+    # Read as unsigned, a difference that wrapped around is right again.
+    return difference.view(np.uint64).astype(float) if difference.dtype.kind == "i" else difference
