@@ -15,13 +15,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pv
 
-from streamsig.files._paths import partition_values
+from streamsig.files._paths import COMPRESSIONS, partition_values
 from streamsig.files._source import BATCH_BYTES, Batch, Source, blaming, fold
 from streamsig.files._text import NUMBER, has_byte
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 100
-_CODECS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
 
 
 class CsvSource(Source):
@@ -46,7 +45,7 @@ class CsvSource(Source):
         super().__init__(path, pa.schema((name.strip(), pa.string()) for name in names))
 
     def _open(self) -> pa.NativeFile:
-        return pa.input_stream(self.path, compression=_CODECS.get(self.path.suffix.lower()))
+        return pa.input_stream(self.path, compression=COMPRESSIONS.get(self.path.suffix.lower()))
 
     def _undecodable(self) -> ValueError:
         return ValueError(

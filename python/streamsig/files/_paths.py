@@ -10,7 +10,7 @@ from urllib.parse import unquote
 StrPath = str | os.PathLike[str]
 Inputs = StrPath | Iterable[StrPath]
 
-COMPRESSIONS = (".gz", ".zst", ".bz2", ".lz4")
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
 _FORMATS = {
     **dict.fromkeys([".parquet", ".parq", ".pq"], "parquet"),
     **dict.fromkeys([".csv", ".tsv", ".txt", ".psv", ".tab", ".dat"], "csv"),
