@@ -30,6 +30,17 @@ def test_a_given_alpha_needs_no_folds(rng):
     np.testing.assert_allclose(fit_lasso(features, target, alpha=0.1).coef, exact.coef_, atol=5e-3)
 
 
+def test_weights_count_as_repeated_rows(rng):
+    features, target = problem(rng, 60, 30, 1.0)
+    counts = rng.integers(1, 4, size=60)
+    rows, folds = np.repeat(np.arange(60), counts), list(KFold(3).split(features))
+    repeated_folds = [[np.flatnonzero(np.isin(rows, part)) for part in fold] for fold in folds]
+    weighted = fit_lasso(features, target, folds, weights=counts / 7)
+    repeated = fit_lasso(features[rows], target[rows], repeated_folds)
+    np.testing.assert_allclose(weighted.errors, repeated.errors, rtol=1e-6)
+    np.testing.assert_allclose(weighted.coef, repeated.coef, atol=1e-6)
+
+
 def test_stops_once_the_error_has_turned(rng):
     features, target = problem(rng, 60, 120, 5.0)
     assert len(fit_lasso(features, target, KFold(5).split(features)).alphas) < 50

@@ -42,22 +42,25 @@ def fit_lasso(
     folds: Iterable[tuple[Indices, Indices]] = (),
     *,
     alpha: float | None = None,
+    weights: Floats | None = None,
 ) -> LassoFit:
     """Minimize `mean((target - features @ coef - intercept)**2) / 2 + alpha * sum(abs(coef))`.
 
     The columns of `features` are standardized, or zero. Without `alpha`, it is chosen on `folds`,
-    pairs of training and validation rows.
+    pairs of training and validation rows. Positive `weights`, of any scale, weight every mean.
     """
     features = np.asarray(features, dtype=np.float64)
     target = np.asarray(target, dtype=np.float64)
-    whole = _Path(features, target, np.arange(len(target)))
+    weights = np.ones(len(target)) if weights is None else weights
+    whole = _Path(features, target, weights, np.arange(len(target)))
     grid = whole.largest_alpha * _GRID
     errors = np.empty(0)
     with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
         # On collinear columns the predictions settle long before the duality gap closes.
         warnings.simplefilter("ignore", ConvergenceWarning)
         if alpha is None:
-            errors = _validation_errors(features, target, folds, grid)
+            paths = [(_Path(features, target, weights, train), test) for train, test in folds]
+            errors = _validation_errors(paths, grid)
             alpha = float(grid[errors.argmin()])
         for step in [*grid[grid > alpha], alpha]:
             whole.descend(step)
@@ -65,10 +68,7 @@ def fit_lasso(
     return LassoFit(whole.coef, whole.intercept, alpha, grid[: len(errors)], errors)
 
 
-def _validation_errors(
-    features: Floats, target: Floats, folds: Iterable[tuple[Indices, Indices]], grid: Floats
-) -> Floats:
-    paths = [(_Path(features, target, train), test) for train, test in folds]
+def _validation_errors(paths: list[tuple["_Path", Indices]], grid: Floats) -> Floats:
     if not paths:
         raise ValueError("cv gave no folds to choose alpha on; pass a splitter or a list of folds")
     errors: list[float] = []
@@ -85,13 +85,14 @@ def _validation_errors(
 class _Path:
     """The LASSO on some of the rows, solved for one alpha after another."""
 
-    def __init__(self, features: Floats, target: Floats, rows: Indices) -> None:
-        self._features, self._target = features, target
+    def __init__(self, features: Floats, target: Floats, weights: Floats, rows: Indices) -> None:
+        self._features, self._target, self._all_weights = features, target, weights
         # Weights stand for the choice of rows, so that no fold copies the features.
-        self._weights = np.bincount(rows, minlength=len(target)).astype(np.float64)
+        scaled = weights[rows] / weights[rows].mean()
+        self._weights = np.bincount(rows, scaled, minlength=len(target))
         self._means = self._weights @ features / len(rows)
-        self._level = float(target[rows].mean())
-        self._centered = target[rows] - self._level
+        self._level = float(np.average(target[rows], weights=scaled))
+        self._centered = (target[rows] - self._level) * np.sqrt(scaled)
         self._moments = (self._weights * (target - self._level)) @ features
         self._gradient = self._moments
         self._gram_rows: dict[int, Floats] = {}
@@ -106,7 +107,9 @@ class _Path:
     def error(self, rows: Indices) -> float:
         used = np.flatnonzero(self.coef)
         scores = self._features[np.ix_(rows, used)] @ self.coef[used] + self.intercept
-        return float(np.mean((self._target[rows] - scores) ** 2))
+        return float(
+            np.average((self._target[rows] - scores) ** 2, weights=self._all_weights[rows])
+        )
 
     def descend(self, alpha: float) -> None:
         """Solve on a working set, widened until no column outside it would enter."""
