@@ -21,6 +21,8 @@ _KINDS = {
     "V": "records; stack the fields that are channels along the last axis",
 }
 
+_PLAIN: Any = ("C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY")
+
 SECOND = 10**9
 DAY = 86_400 * SECOND
 _UNITS = {
@@ -60,7 +62,7 @@ def as_floats(x: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} must hold real numbers, but holds {_KINDS[kind]}")
     single = kind == "f" and array.itemsize == 4
     try:
-        return np.require(array, np.float32 if single else np.float64, "CAE")
+        return np.require(array, np.float32 if single else np.float64, _PLAIN)
     except OverflowError as error:
         raise ValueError(f"{name} holds a number too large for float64; rescale it") from error
 
@@ -77,11 +79,11 @@ def _refuse_masked(x: Any, name: str) -> None:
 
 
 def _refuse_objects(array: NDArray[Any], name: str) -> None:
-    kinds = set(map(type, array.flat))
+    kinds: set[Any] = set(map(type, array.flat))
     wrong = {
         kind
         for kind in kinds
-        if not issubclass(kind, Real | Decimal | np.bool_) or kind is np.timedelta64
+        if kind is np.timedelta64 or not issubclass(kind, Real | Decimal | np.bool_)
     }
     if wrong:
         where, item = next(pair for pair in np.ndenumerate(array) if type(pair[1]) in wrong)
@@ -107,11 +109,12 @@ def as_integers(x: Any, name: str) -> NDArray[np.int64]:
         raise ValueError(f"{name} must be 1-D, but has shape {array.shape}")
     if array.dtype.kind == "u" and array.size and array.max() >= 2**63:
         raise ValueError(f"{name}[{array.argmax()}] is {array.max()}, too large for int64")
-    return np.require(array, np.int64, "CAE")
+    return np.require(array, np.int64, _PLAIN)
 
 
 def as_nanoseconds(duration: Any, name: str = "duration") -> int:
     """The length of `"90s"`, `"1h30m"`, a timedelta or an `np.timedelta64`, exactly."""
+    length: Any
     if hasattr(duration, "to_timedelta64"):  # pandas keeps nanoseconds that timedelta cannot
         duration = duration.to_timedelta64()
     if isinstance(duration, str):

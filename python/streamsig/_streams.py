@@ -2,7 +2,8 @@
 
 import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from itertools import pairwise
 from typing import Any, SupportsIndex, overload
 
@@ -86,6 +87,94 @@ class Streams:
             _check_stamps(stamps, bounds)
         names = as_channel_names(channels, points.shape[1])
         self._fill(points, bounds, names, stamps, _as_keys(keys, len(bounds) - 1))
+
+    @staticmethod
+    def from_frame(
+        frame: Any,
+        *,
+        by: str | Sequence[str] | None = None,
+        time: str | Sequence[str] | None = None,
+        columns: str | Sequence[str] | None = None,
+        every: str | timedelta | np.timedelta64 | float | None = None,
+        missing: str = "raise",
+    ) -> "Streams":
+        """Streams from a long table in any row order, sorted by key and then by time.
+
+        Parameters
+        ----------
+        frame : pandas, Polars or Arrow table
+            One row for each point.
+        by : str or list of str, optional
+            The columns that say which stream a row belongs to. Without any, there is one key.
+        time : str or list of str, optional
+            A column of numbers, dates or time stamps, then any columns that break its ties.
+            Rows that still tie stay in the table's order.
+        columns : str or list of str, optional
+            The channels. By default, every column that is not in `by` or `time`.
+        every : str, timedelta or number, optional
+            Cut each key into buckets ``[start, end)`` of this length, on the time column's clock.
+        missing : {"raise", "drop", "ffill"}
+            Refuse a null or NaN, drop its row, or carry the key's last value in that channel.
+
+        Returns
+        -------
+        Streams
+            Its ``keys`` is a table of the same kind as `frame`, with the `by` columns,
+            ``n_points`` and, with `every`, ``start`` and ``end``.
+
+        Examples
+        --------
+        >>> import pandas as pd, streamsig as ss
+        >>> frame = pd.DataFrame({"id": ["b", "a", "b"], "t": [2, 0, 1], "price": [5.0, 7.0, 4.0]})
+        >>> ss.Streams.from_frame(frame, by="id", time="t").keys
+          id  n_points
+        0  a         1
+        1  b         2
+        """
+        from streamsig._frames import from_frame
+
+        return from_frame(frame, by, time, columns, every, missing)
+
+    @staticmethod
+    def from_arrow(list_array: Any) -> "Streams":
+        """Streams from an Arrow array or a Polars column that holds a list for each stream.
+
+        A list's items are numbers (one channel), lists of numbers, or structs, whose fields name
+        the channels. Floats in one chunk are not copied, unless they are in structs.
+
+        Examples
+        --------
+        >>> import pyarrow as pa, streamsig as ss
+        >>> ss.Streams.from_arrow(pa.array([[[0, 1], [2, 3]], [[4, 5]]]))
+        <Streams: 2 streams of 1 to 2 points, 2 channels, float64>
+        """
+        from streamsig._layouts import from_arrow
+
+        return from_arrow(list_array)
+
+    @staticmethod
+    def from_padded(
+        x: ArrayLike, lengths: ArrayLike | None = None, *, channel_axis: int = -1
+    ) -> "Streams":
+        """Streams from an array in which the shorter ones are padded at the end.
+
+        Parameters
+        ----------
+        x : array of shape (streams, points, channels) or (streams, points)
+        lengths : array of int, optional
+            The number of points in each stream. Without it, padding is NaN or masked.
+        channel_axis : int
+            1 for the ``(streams, channels, points)`` arrays of aeon and sktime.
+
+        Examples
+        --------
+        >>> import numpy as np, streamsig as ss
+        >>> ss.Streams.from_padded([[1, 2, 3], [4, np.nan, np.nan]]).lengths
+        array([3, 1])
+        """
+        from streamsig._layouts import from_padded
+
+        return from_padded(x, lengths, channel_axis)
 
     def _fill(
         self,
@@ -255,7 +344,7 @@ def _check_stamps(stamps: NDArray[Any], offsets: NDArray[np.int64]) -> None:
         stream = run_of(offsets, row)
         return f"stream {stream}, point {row - offsets[stream]}"
 
-    missing = _times.missing_stamps(stamps)
+    missing = ~np.isfinite(stamps)
     if missing.any():
         row = int(missing.argmax())
         raise ValueError(f"times is {stamps[row]} at {place(row)}; drop that point")

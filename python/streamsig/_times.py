@@ -54,7 +54,7 @@ def _from_objects(items: NDArray[Any], name: str) -> NDArray[Any]:
 def _in_nanoseconds(array: NDArray[Any], name: str) -> NDArray[Any]:
     target = np.dtype(f"{array.dtype.kind}8[ns]")
     if array.dtype == target or not array.size:
-        return np.require(array, target, "CAE")
+        return np.require(array, target, ["C", "A"])
     if not np.can_cast(array.dtype, target):
         raise ValueError(f"{name} has dtype {array.dtype}, which is not whole nanoseconds")
     # NumPy wraps around silently, so check the extremes in whole days first.
@@ -77,11 +77,6 @@ def is_dated(stamps: NDArray[Any]) -> bool:
 def as_numbers(stamps: NDArray[Any]) -> NDArray[Any]:
     """The stamps as int64 or float64, without a copy."""
     return stamps.view(np.int64) if is_dated(stamps) else stamps
-
-
-def missing_stamps(stamps: NDArray[Any]) -> NDArray[np.bool_]:
-    """Where a time is NaT, NaN or infinite."""
-    return ~np.isfinite(stamps)
 
 
 def needs_origin(stamps: NDArray[Any]) -> bool:
