@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamsig import _times
 from streamsig._extras import needs
+from streamsig._sorting import in_order, run_offsets, sort_order
 
 with needs("frames"):
     import narwhals as nw
@@ -195,20 +196,29 @@ def _plain(column: Any) -> Any:
     return column.cast(pa.large_binary()) if types.is_binary_view(kind) else column
 
 
-def shared_ranks(name: Any, parts: Sequence[tuple[Table, Any]]) -> NDArray[Any]:
-    """The ranks of the column `name` over some rows (None: all) of several tables, end to end."""
-    columns = [_plain(table.column(name)) for table, _ in parts]
-    pieces = [
-        pa.table({"key": column if rows is None else column.take(rows)})
-        for column, (_, rows) in zip(columns, parts, strict=True)
-    ]
+def join_columns(name: Any, parts: Sequence[tuple[Table, NDArray[np.int64]]]) -> Any:
+    """Some rows of the column `name` from each of several tables, end to end, in one type."""
+    pieces = [pa.table({"key": _plain(table.column(name)).take(rows)}) for table, rows in parts]
+    pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
     try:
-        pieces = [piece for piece in pieces if len(piece)] or pieces[:1]
-        joined = pa.concat_tables(pieces, promote_options="permissive")["key"]
+        return pa.concat_tables(pieces, promote_options="permissive")["key"]
     except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
         kinds = " and ".join(f"{t.column(name).type} in {t.name}" for t, _ in parts)
         raise TypeError(f"column {name!r} has type {kinds}; cast it to one type") from error
-    return ranks(joined, parts[0][0].label(name))
+
+
+def match_keys(
+    by: Sequence[Any], parts: Sequence[tuple[Table, NDArray[np.int64]]]
+) -> NDArray[np.int64]:
+    """For these rows of several tables, end to end, the position of the first with the same key."""
+    count = sum(len(rows) for _, rows in parts)
+    columns = [ranks(join_columns(name, parts), parts[0][0].label(name)) for name in by]
+    order = sort_order(columns)
+    runs = run_offsets([in_order(column, order) for column in columns], count)
+    order = np.arange(count) if order is None else order
+    firsts = np.empty(count, np.int64)
+    firsts[order] = order[runs[:-1]].repeat(np.diff(runs))
+    return firsts
 
 
 def as_zone(zone: Any, argument: str) -> tuple[str, tzinfo]:

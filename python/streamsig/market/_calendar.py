@@ -1,0 +1,123 @@
+"""The exchange's clock: what stamps mean, and when the market is open."""
+
+from collections.abc import Sequence
+from datetime import time as time_of_day
+from datetime import tzinfo
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsig._arrays import DAY, SECOND
+from streamsig._clocks import WallClock
+from streamsig._tables import Table, as_zone, time_column, time_type
+
+Ints = NDArray[np.int64]
+
+
+class Calendar:
+    """Reads stamps as UTC nanoseconds (naive ones stay as they are, if no zone is named)."""
+
+    def __init__(self, quotes: Table, time: Any, tz: Any, source_tz: Any, hours: Any) -> None:
+        self._source = None if source_tz is None else as_zone(source_tz, "source_tz")[1]
+        zone, argument = (tz, "tz") if tz is not None else (source_tz, "source_tz")
+        if tz is None and quotes.zone(time):
+            zone = quotes.zone(time)
+        self._zone: tzinfo | None
+        name, self._zone = (None, None) if zone is None else as_zone(zone, argument)
+        alias = time_type(quotes, time)[0]
+        self.time_type = (alias if alias.startswith("timestamp") else "timestamp[us]", name)
+        self.hours = None if hours is None else _as_hours(hours)
+        self._unclear: set[tuple[int, int]] = set()
+
+    def read(self, table: Table, name: Any, by: Sequence[Any], exact: bool = False) -> Ints:
+        """A column's instants. With `exact`, a reading that the clock showed twice is refused."""
+        stamps, missing = table.stamps(name)
+        if stamps.dtype.kind != "M":
+            raise TypeError(
+                f"{table.label(name)} must hold time stamps, but has type {table.column(name).type}"
+            )
+        table.refuse(missing, name, by, "is missing. Fill it in or drop the row")
+        readings = stamps.view(np.int64)
+        if table.zone(name):
+            if self._zone is None:
+                raise ValueError(
+                    f"{table.label(name)} has a time zone, but the quotes' stamps have none. "
+                    "Say what they mean with source_tz"
+                )
+            return readings
+        if self._source is None:
+            if self._zone is not None:
+                raise ValueError(
+                    f"{table.label(name)} has no time zone. Say what its stamps mean with "
+                    "source_tz, such as 'UTC'"
+                )
+            return readings
+        clock = WallClock(self._source, readings)
+        instants = clock.instant(readings)
+        skipped = clock.reading(instants) != readings
+        table.refuse(skipped, name, by, f"is a time that clocks in {self._source} skipped")
+        starts, ends = clock.repeats()
+        if starts.size:
+            period = np.searchsorted(ends, instants, "right")
+            twice = (period < len(ends)) & (instants >= starts.take(period, mode="clip"))
+            if exact:
+                table.refuse(twice, name, by, f"came twice in {self._source}. Give it a zone")
+            hit = np.unique(period[twice])
+            self._unclear.update(zip(starts[hit].tolist(), ends[hit].tolist(), strict=True))
+        return instants
+
+    def is_unclear(self, starts: Ints, ends: Ints) -> NDArray[np.bool_]:
+        """Which spans overlap a repeated hour whose rows could belong to either pass."""
+        periods = np.array(sorted(self._unclear), np.int64).reshape(-1, 2)
+        begun = np.searchsorted(periods[:, 0], ends, "left")
+        return begun > np.searchsorted(periods[:, 1], starts, "right")
+
+    def clock(self, instants: Ints, reach: int = DAY) -> WallClock:
+        return WallClock(self._zone, instants, reach)
+
+    def column(self, instants: Ints) -> Any:
+        """Instants as an Arrow array on this clock."""
+        return time_column(instants.view("M8[ns]"), self.time_type)
+
+    def is_open(self, instants: Ints) -> NDArray[np.bool_]:
+        if self.hours is None:
+            return np.ones(len(instants), bool)
+        opening, length = self.hours
+        since = self.clock(instants).reading(instants) - opening
+        return since - since // DAY * DAY < length
+
+    def sessions(self, instants: Ints) -> tuple[Ints, Ints]:
+        """The opening and closing around instants at which the market is open."""
+        assert self.hours is not None
+        opening, length = self.hours
+        clock = self.clock(instants)
+        opened = (clock.reading(instants) - opening) // DAY * DAY + opening
+        # In a repeated hour, the first pass of the closing time may lie before the instant.
+        closed = clock.instant(opened + length)
+        late = closed <= instants
+        closed[late] = (instants + opened + length - clock.reading(instants))[late]
+        return clock.instant(opened), closed
+
+
+def _as_hours(hours: Any) -> tuple[int, int]:
+    """The opening, in nanoseconds from midnight, and the session's length."""
+    try:
+        opening, closing = map(
+            _since_midnight, hours.split("-") if isinstance(hours, str) else hours
+        )
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"hours must be two times of day, such as ('09:30', '16:00'), not {hours!r}"
+        ) from error
+    return opening, (closing - opening) % DAY or DAY
+
+
+def _since_midnight(moment: Any) -> int:
+    if isinstance(moment, str):
+        hour, colon, rest = moment.strip().partition(":")
+        moment = time_of_day.fromisoformat(("00" if hour == "24" else hour.zfill(2)) + colon + rest)
+    if not isinstance(moment, time_of_day) or moment.tzinfo is not None:
+        raise TypeError("not a time of day without a zone")
+    seconds = 3_600 * moment.hour + 60 * moment.minute + moment.second
+    return seconds * SECOND + moment.microsecond * 1_000

@@ -1,0 +1,161 @@
+"""The five normalized channels, for many streams at once."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsig._arrays import offsets_of, ranges
+from streamsig._sorting import bisect
+from streamsig.market._calendar import Ints
+from streamsig.market._spans import Points
+
+CHANNELS = ("time", "price", "spread", "imbalance", "volume")
+_BLOCK = 100_000  # rows worked on at a time, so that they stay in the cache
+_WHOLE = 2.0**62  # a stream's volume in fixed point
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Trades:
+    """A tape's volumes and instants, and the part `firsts:stops` that each stream owns."""
+
+    volumes: Floats
+    instants: Ints
+    firsts: Ints
+    stops: Ints
+    # Whether a point takes in the trades at its own instant ("right") or not ("left"). None if
+    # the points are rows of this very tape, and so take in exactly the rows up to their own.
+    side: Literal["left", "right"] | None
+
+
+class _Runs:
+    """Sums, extremes and the like within each stream, none of which is empty."""
+
+    def __init__(self, offsets: Ints) -> None:
+        self.firsts, self.lasts, self.lengths = offsets[:-1], offsets[1:] - 1, np.diff(offsets)
+
+    def each(self, per_stream: NDArray[Any]) -> NDArray[Any]:
+        return per_stream.repeat(self.lengths)
+
+    def sum(self, x: Floats) -> Floats:
+        return np.add.reduceat(x, self.firsts)
+
+    def range(self, x: Floats) -> Floats:
+        return np.maximum.reduceat(x, self.firsts) - np.minimum.reduceat(x, self.firsts)
+
+
+def normalize(
+    book: list[NDArray[Any]], book_rows: Ints, points: Points, trades: Trades, threads: int
+) -> Floats:
+    """The channels at each point.
+
+    `book` is the bid, the ask and, if known, their sizes; a point's are at `book_rows[its row]`.
+    """
+    values = np.empty((len(points.rows), len(CHANNELS)))
+
+    def fill(cut: tuple[int, int]) -> None:
+        first, stop = cut
+        block = slice(points.offsets[first], points.offsets[stop])
+        runs = _Runs(points.offsets[first : stop + 1] - block.start)
+        rows, instants, out = points.rows[block], points.instants[block], values[block]
+        quoted = book_rows.take(rows)
+        bid, ask, *sizes = (column.take(quoted).astype(np.float64, copy=False) for column in book)
+        since = instants - runs.each(instants[runs.firsts])
+        out[:, 0] = since / runs.each(np.maximum(since[runs.lasts], 1))
+        out[:, 1] = _price(bid + ask, runs, _rounding(book[:2]))
+        out[:, 2] = _spread(bid, ask, runs, _rounding(book[:2]))
+        out[:, 3] = _imbalance(sizes[0], sizes[1], runs, _rounding(book[2:])) if sizes else 0
+        out[:, 4] = _volume(trades, slice(first, stop), rows, instants, runs)
+
+    work = points.offsets + offsets_of(trades.stops - trades.firsts)
+    cuts = np.unique([*np.searchsorted(work, np.arange(0, work[-1], _BLOCK)), len(work) - 1])
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(fill, pairwise(cuts.tolist())))
+    return values
+
+
+def _rounding(columns: list[NDArray[Any]]) -> float:
+    """The relative change in these columns that rounding alone can make."""
+    single = any(column.dtype == np.float32 for column in columns)
+    return 2 * float(np.finfo(np.float32).eps) if single else 1e-13
+
+
+def _ratio(top: Any, bottom: Floats, real: NDArray[np.bool_]) -> Floats:
+    ratio: Floats = np.divide(top, bottom, out=np.zeros(len(bottom)), where=real)
+    return ratio
+
+
+def _price(twice_mid: Floats, runs: _Runs, rounding: float) -> Any:
+    logs = np.log(twice_mid / runs.each(twice_mid[runs.firsts]))
+    steps = np.maximum(runs.lengths - 1, 1)
+    surprises = np.diff(logs, prepend=0.0) - runs.each(logs[runs.lasts] / steps)
+    surprises[runs.firsts] = 0
+    deviation = np.sqrt(runs.sum(surprises * surprises) / steps)
+    return logs * runs.each(_ratio(1, deviation, runs.range(surprises) > 2 * rounding))
+
+
+def _spread(bid: Floats, ask: Floats, runs: _Runs, rounding: float) -> Any:
+    spread = ask - bid
+    centered = spread - runs.each(runs.sum(spread) / runs.lengths)
+    deviation = np.sqrt(runs.sum(centered * centered) / runs.lengths)
+    moves = runs.range(spread) > rounding * np.maximum.reduceat(ask, runs.firsts)
+    return spread * runs.each(_ratio(1, deviation, moves & (deviation > 0)))
+
+
+def _imbalance(bid_size: Floats, ask_size: Floats, runs: _Runs, rounding: float) -> Floats:
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        imbalance = (ask_size - bid_size) / (ask_size + bid_size)
+    known = np.isfinite(imbalance) & (bid_size >= 0) & (ask_size >= 0)
+    if not known.all():
+        # Where it is not defined it holds the stream's last value, or else its first.
+        gaps = np.flatnonzero(~known)
+        sources = np.concatenate([[-1], np.flatnonzero(known), [len(known)]])
+        after = np.searchsorted(sources, gaps)
+        stream = np.searchsorted(runs.lasts, gaps)
+        source = sources[after - (sources[after - 1] >= runs.firsts[stream])]
+        imbalance[gaps] = np.where(
+            source <= runs.lasts[stream], imbalance.take(source, mode="clip"), 0
+        )
+    still = runs.range(imbalance) <= rounding
+    if still.any():
+        imbalance = np.where(runs.each(still), runs.each(imbalance[runs.firsts]), imbalance)
+    return imbalance
+
+
+def totals(volumes: Floats, firsts: Ints, stops: Ints) -> Floats:
+    """The sum of each `volumes[first:stop]`."""
+    sums = np.zeros(len(firsts))
+    some = np.flatnonzero(stops > firsts)
+    # reduceat also sums what lies between the parts, so they must come in order.
+    some = some[np.argsort(firsts[some], kind="stable")]
+    if some.size:
+        lasts = stops[some] - 1
+        bodies = np.add.reduceat(volumes, np.column_stack([firsts[some], lasts]).ravel())[::2]
+        sums[some] = np.where(lasts > firsts[some], bodies, 0) + volumes[lasts]
+    return sums
+
+
+def _volume(trades: Trades, streams: slice, rows: Ints, instants: Ints, runs: _Runs) -> Any:
+    firsts, stops = trades.firsts[streams], trades.stops[streams]
+    counts = stops - firsts
+    offsets = offsets_of(counts)
+    volumes = trades.volumes.take(ranges(firsts, counts))
+    total = totals(volumes, offsets[:-1], offsets[1:])
+    # In fixed point one running sum serves all streams, and none feels its neighbors' rounding.
+    running = np.zeros(len(volumes) + 1, np.uint64)
+    shares = volumes / np.where(total > 0, total, 1).repeat(counts) * _WHOLE
+    np.cumsum(shares.astype(np.int64).view(np.uint64), out=running[1:])
+
+    if trades.side is None:
+        seen = rows + 1
+    else:
+        seen = bisect(trades.instants, runs.each(firsts), runs.each(stops), instants, trades.side)
+    seen[runs.lasts] = stops
+    seen += runs.each(offsets[:-1] - firsts)
+    so_far = (running.take(seen) - runs.each(running[offsets[:-1]])).view(np.int64)
+    return so_far / runs.each(np.maximum(so_far[runs.lasts], 1))

@@ -1,0 +1,112 @@
+"""Which stretch of which key each stream covers, and which quotes are its points."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsig._arrays import DAY, SECOND, offsets_of, ranges
+from streamsig._sorting import bisect, in_order, run_offsets, sort_order
+from streamsig.market._calendar import Calendar, Ints
+from streamsig.market._tapes import Tape
+
+MAX_POINTS = 2**28
+# Without trading hours, a longer silence than this is taken for a closure.
+_SILENCE = 30 * 60 * SECOND
+
+
+@dataclass(frozen=True)
+class Spans:
+    """For each stream, its key's number and its time `[start, end)`."""
+
+    keys: Ints
+    starts: Ints
+    ends: Ints
+
+    def __getitem__(self, chosen: Any) -> "Spans":
+        return Spans(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Points:
+    """Streams' points: the `Tape.rows` of their quotes, and their instants."""
+
+    rows: Ints
+    instants: Ints
+    offsets: Ints
+
+    def of_streams(self, keep: NDArray[np.bool_]) -> "Points":
+        lengths = np.diff(self.offsets)
+        kept = np.repeat(keep, lengths) if lengths[~keep].any() else slice(None)
+        return Points(self.rows[kept], self.instants[kept], offsets_of(lengths[keep]))
+
+
+def bucket_spans(tapes: list[Tape], every: int, calendar: Calendar) -> Spans:
+    """The buckets that hold a row of any tape, cut to the trading hours."""
+    found = [_buckets_of(tape, every, calendar) for tape in tapes]
+    keys, starts, ends = map(np.concatenate, zip(*found, strict=True))
+    order = sort_order([keys, starts])
+    spans = Spans(*(in_order(column, order) for column in (keys, starts, ends)))
+    return spans[run_offsets([spans.keys, spans.starts], len(keys))[:-1]]
+
+
+def _buckets_of(tape: Tape, every: int, calendar: Calendar) -> tuple[Ints, Ints, Ints]:
+    clock = calendar.clock(tape.instants, every)
+    starts = clock.bucket_starts(tape.instants, every)
+    labels = [starts]
+    if calendar.hours is not None:
+        labels.append((clock.reading(tape.instants) - calendar.hours[0]) // DAY)
+    firsts = np.union1d(run_offsets(labels, len(starts)), tape.offsets)[:-1]
+    keys = np.searchsorted(tape.offsets, firsts, "right") - 1
+    instants = tape.instants[firsts]
+    starts, ends = starts[firsts], clock.bucket_ends(instants, every)
+    if calendar.hours is not None:
+        opened, closed = calendar.sessions(instants)
+        starts, ends = np.maximum(starts, opened), np.minimum(ends, closed)
+    return keys, starts, ends
+
+
+def quoted_points(quotes: Tape, spans: Spans) -> Points:
+    """Every quote in each span."""
+    firsts = quotes.before(spans.keys, spans.starts)
+    lengths = quotes.before(spans.keys, spans.ends) - firsts
+    refuse_too_many(lengths, "Use fewer or shorter intervals, or pass sample")
+    offsets = offsets_of(lengths)
+    if offsets[-1] == len(quotes.rows) and np.array_equal(firsts, offsets[:-1]):
+        return Points(quotes.rows, quotes.instants, offsets)
+    chosen = ranges(firsts, lengths)
+    return Points(quotes.rows[chosen], quotes.instants[chosen], offsets)
+
+
+def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) -> Points:
+    """The quote in force at each step through each span that has a quote of its own."""
+    firsts = quotes.before(spans.keys, spans.starts)
+    quoted = quotes.before(spans.keys, spans.ends) > firsts
+    lengths = np.where(quoted, -((spans.starts - spans.ends) // sample) + 1, 0)
+    refuse_too_many(lengths, "Use a longer sample")
+    steps = ranges(np.zeros_like(lengths), lengths)
+    ends = spans.ends.repeat(lengths)
+    grid = np.minimum(spans.starts.repeat(lengths) + steps * sample, ends)
+
+    low = np.maximum(firsts - 1, quotes.offsets[spans.keys]).repeat(lengths)
+    high = quotes.before(spans.keys, spans.ends + 1).repeat(lengths)
+    latest = bisect(quotes.instants, low, high, grid, "right") - 1
+    made = quotes.instants[latest]
+    if calendar.hours is None:
+        # Nothing after the span's end is looked at, so later rows cannot change a stream.
+        replaced = np.where(latest + 1 < high, quotes.instants.take(latest + 1, mode="clip"), ends)
+        still_open = (replaced - made <= max(_SILENCE, sample)) | (grid - made < sample)
+    else:
+        still_open = grid <= calendar.sessions(made)[1]
+    in_force = (latest >= low) & still_open
+    kept = np.flatnonzero(in_force)
+    return Points(quotes.rows[latest[kept]], grid[kept], np.searchsorted(kept, offsets_of(lengths)))
+
+
+def refuse_too_many(lengths: Ints, remedy: str) -> None:
+    total = lengths.sum(dtype=np.float64)
+    if total > MAX_POINTS:
+        raise MemoryError(
+            f"these streams would have {total:,.0f} points; the limit is {MAX_POINTS:,}. {remedy}"
+        )

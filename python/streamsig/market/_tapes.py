@@ -1,0 +1,120 @@
+"""Quotes and trades in order of key and time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamsig._arrays import offsets_of, ranges
+from streamsig._sorting import bisect, in_order, run_offsets, sort_order
+from streamsig._tables import Table, join_columns, match_keys
+from streamsig.market._calendar import Calendar, Ints
+
+
+@dataclass(frozen=True)
+class Tape:
+    """Rows of a table, by key and then by time. Key `k` has `offsets[k]:offsets[k + 1]`."""
+
+    rows: Ints
+    instants: Ints
+    offsets: Ints
+
+    def where(self, keep: NDArray[np.bool_]) -> "Tape":
+        if keep.all():
+            return self
+        kept = np.flatnonzero(keep)
+        return Tape(self.rows[kept], self.instants[kept], np.searchsorted(kept, self.offsets))
+
+    def before(self, keys: Ints, instants: Ints) -> Ints:
+        """The position of each key's first row at or after each instant."""
+        return bisect(self.instants, self.offsets[keys], self.offsets[keys + 1], instants)
+
+
+class Keys:
+    """The keys of several tables under one numbering, in which the quotes' keys come first."""
+
+    def __init__(self, by: list[Any], parts: list[tuple[Table, Ints]]) -> None:
+        self._by, self._parts = by, parts
+        self._firsts, numbers = np.unique(match_keys(by, parts), return_inverse=True)
+        self.count = len(self._firsts)
+        # For each table, the numbers of the given rows.
+        self.numbers = np.split(numbers, np.cumsum([len(rows) for _, rows in parts[:-1]]))
+
+    def columns(self, keys: Ints) -> dict[str, Any]:
+        rows = self._firsts[keys]
+        return {str(name): join_columns(name, self._parts).take(rows) for name in self._by}
+
+    def table(self, keys: Ints, added: dict[str, Any]) -> Any:
+        """These keys and the `added` columns, as a table like the quotes."""
+        quotes, rows = self._parts[0]
+        if (keys < len(rows)).all():
+            return quotes.take(self._by, rows[keys], added)
+        return quotes.take([], rows[:0], self.columns(keys) | added)
+
+
+def read_tapes(
+    tables: Sequence[Table],
+    by: list[Any],
+    time: list[Any],
+    calendar: Calendar,
+    intervals: Table | None,
+) -> tuple[list[Tape], Keys]:
+    """A tape for each table, and the keys of the tapes and then of the rows of `intervals`."""
+    tapes = [_sort(table, by, time, calendar) for table in tables]
+    parts = [(t, tape.rows[tape.offsets[:-1]]) for t, tape in zip(tables, tapes, strict=True)]
+    if intervals is not None:
+        for name in by:
+            intervals.refuse(intervals.missing(name), name, [], "is missing")
+        parts.append((intervals, np.arange(len(intervals))))
+    keys = Keys(by, parts)
+    return [_renumber(tape, keys.numbers[i], keys.count) for i, tape in enumerate(tapes)], keys
+
+
+def _sort(table: Table, by: list[Any], time: list[Any], calendar: Calendar) -> Tape:
+    ties = [name for name in time[1:] if table.name == "quotes" or name in table.names]
+    for name in by + ties:
+        table.refuse(table.missing(name), name, by, "is missing. Fill it in or drop the row")
+    instants = calendar.read(table, time[0], by)
+    ranks = [table.ranks(name) for name in by]
+    order = sort_order([*ranks, instants, *map(table.ranks, ties)])
+    offsets = run_offsets([in_order(column, order) for column in ranks], len(table))
+    rows = np.arange(len(table)) if order is None else order
+    return Tape(rows, in_order(instants, order), offsets)
+
+
+def _renumber(tape: Tape, keys: Ints, count: int) -> Tape:
+    """The tape with its runs under the shared numbers `keys`."""
+    lengths = np.zeros(count, np.int64)
+    lengths[keys] = np.diff(tape.offsets)
+    if (np.diff(keys) > 0).all():
+        return Tape(tape.rows, tape.instants, offsets_of(lengths))
+    runs = np.argsort(keys)
+    order = ranges(tape.offsets[runs], lengths[keys[runs]])
+    return Tape(tape.rows[order], tape.instants[order], offsets_of(lengths))
+
+
+def traded_volumes(
+    table: Table, name: Any, by: list[Any], tape: Tape, cumulative: bool
+) -> NDArray[np.float64]:
+    """The volume of each row of the tape. A missing one is zero."""
+    if name is None:
+        return np.zeros(len(tape.rows))
+    column = table.floats(name)
+    bad = (column < 0) | (column == np.inf)
+    table.refuse(bad, name, by, "is negative or infinite. For signed sizes, take absolute values")
+    volumes = column.take(tape.rows).astype(np.float64, copy=False)
+    missing = np.isnan(volumes)
+    if cumulative:
+        known = np.flatnonzero(~missing)
+        counts = volumes[known]
+        steps = np.diff(counts, prepend=0.0)
+        # A counter that falls by more than half has restarted; a smaller fall is a correction.
+        steps = np.where(-steps > counts, counts, steps.clip(min=0))
+        # What a key's counter shows at first was traded at some unknown earlier time.
+        firsts = np.searchsorted(known, tape.offsets[:-1])
+        steps[firsts[firsts < len(known)]] = 0
+        volumes[known] = steps
+    volumes[missing] = 0
+    return volumes
