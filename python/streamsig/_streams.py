@@ -62,7 +62,8 @@ class Streams:
     _stamps: NDArray[Any] | None
     # What the engine reads: int64 nanoseconds, or float64 in the user's own unit.
     _clock: NDArray[Any] | None
-    # How a table was read ("by", "time", ...), so that queries can be read in the same way.
+    # What is known of where they came from, so that queries can be read in the same way: the
+    # "by" and "time" columns, the times' "type" and zone, and whether keys were "cut" into parts.
     _source: dict[str, Any] | None
 
     def __init__(
@@ -86,7 +87,9 @@ class Streams:
         if stamps is not None:
             _check_stamps(stamps, bounds)
         names = as_channel_names(channels, points.shape[1])
-        self._fill(points, bounds, names, stamps, _as_keys(keys, len(bounds) - 1))
+        zoned = stamps is not None and stamps.dtype.kind == "M" and _times.has_zone(times)
+        source = {"type": ("timestamp[ns]", "UTC")} if zoned else None
+        self._fill(points, bounds, names, stamps, _as_keys(keys, len(bounds) - 1), None, source)
 
     @staticmethod
     def from_frame(

@@ -69,6 +69,12 @@ def _in_nanoseconds(array: NDArray[Any], name: str) -> NDArray[Any]:
     return array.astype(target)
 
 
+def has_zone(times: Any) -> bool:
+    """Whether a sequence that `as_stamps` takes holds time stamps with a zone."""
+    first: Any = next(iter(times), None)
+    return getattr(first.as_py() if hasattr(first, "as_py") else first, "tzinfo", None) is not None
+
+
 def is_dated(stamps: NDArray[Any]) -> bool:
     """Whether the stamps are nanoseconds, and not numbers in the user's own unit."""
     return stamps.dtype.kind in "Mm"
