@@ -114,6 +114,14 @@ def test_categories_sort_as_in_their_library():
             assert "".join(listed(Streams.from_frame(frame, by="id").keys)["id"]) == expected
 
 
+def test_arrow_string_views_and_nulls_in_a_dictionary():
+    views = pa.table({"id": pa.array(["b", "a"], pa.string_view()), "x": [1, 2]})
+    assert listed(Streams.from_frame(views, by="id")[::-1].keys)["id"] == ["b", "a"]
+    encoded = pa.array(["a", None]).dictionary_encode(null_encoding="encode")
+    with pytest.raises(ValueError, match="row 1"):
+        Streams.from_frame(pa.table({"id": encoded, "x": [1, 2]}), by="id")
+
+
 def test_further_time_columns_break_ties(table):
     frame = table({"t": [1, 1, 0, 1], "seq": ["b", "a", "z", "a"], "x": [0, 1, 2, 3]})
     assert points(Streams.from_frame(frame, time=["t", "seq"])) == [[[2], [1], [3], [0]]]
@@ -247,6 +255,8 @@ def test_bad_tables():
         Streams.from_frame(pl.LazyFrame({"x": [1]}))
     with pytest.raises(TypeError, match="values of one type"):
         Streams.from_frame(pd.DataFrame({"id": [1, "1"], "x": 0}), by="id")
+    with pytest.raises(TypeError, match="Python objects"):
+        Streams.from_frame(pl.DataFrame({"id": pl.Series([1], dtype=pl.Object), "x": 0}), by="id")
     with pytest.raises(TypeError, match="cannot be sorted"):
         Streams.from_frame(pa.table({"id": [[1]], "x": [0]}), by="id")
     with pytest.raises(ValueError, match="rename column 'n_points'"):

@@ -49,7 +49,7 @@ def test_rows_outside_the_offsets_are_ignored():
     assert streams.times.tolist() == [0, 1, 0, 4]
 
 
-@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table, dict])
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch, dict])
 @pytest.mark.parametrize(
     "index", [slice(2, 5), slice(None, None, -3), slice(0), [], [3, 3, -1], np.arange(12) % 2 == 0]
 )
@@ -105,7 +105,8 @@ def test_stamps_of_any_kind_become_seconds(times):
 def test_nanoseconds_are_not_lost():
     raw = 1_700_000_000_000_000_001 + np.array([0, 1, 3])
     assert Streams(raw, [0, 3], times=raw.view("M8[ns]")).times.tolist() == [0, 1e-9, 3e-9]
-    assert np.diff(Streams(raw, [0, 3], times=raw)._clock).tolist() == [1, 2]
+    for times in [raw, raw.astype(object), raw.astype(np.uint64)]:
+        assert np.diff(Streams(raw, [0, 3], times=times)._clock).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,7 @@ def test_nanoseconds_are_not_lost():
         ({"times": [0, 1, np.inf, 3]}, ValueError, "stream 1, point 0"),
         ({"times": np.array([0, "NaT", 1, 2], "M8[s]")}, ValueError, "stream 0, point 1"),
         ({"times": np.array(["1500"] * 4, "M8[D]")}, ValueError, "1678"),
+        ({"times": [pd.Timestamp(1)] * 3 + [datetime(2600, 1, 1)]}, ValueError, "1678"),
         ({"times": ["a"] * 4}, TypeError, "text"),
         ({"times": [0]}, ValueError, "1 entries"),
         ({"keys": [0]}, ValueError, "2 streams"),

@@ -77,12 +77,12 @@ def _channel_columns(table: Table, columns: Any, taken: list[Any]) -> list[Any]:
         names = as_names(columns, "columns")
     else:
         names = [name for name in table.names if name not in taken]
-        numeric = [name for name in names if table.is_numeric(name)]
         # Skipping such a column would hide numbers read as text, or a key or time left unnamed.
-        if other := next(([name] for name in names if name not in numeric), None):
+        if other := [name for name in names if not table.is_numeric(name)]:
+            numeric = [name for name in names if name not in other]
             raise TypeError(
                 f"{table.label(other[0])} has type {table.column(other[0]).type}, so it cannot be "
-                f"a channel. Name it in by or time, convert it, or pass columns={numeric}"
+                f"a channel. Name it in by or time, convert it, or pass columns={numeric or '...'}"
             )
     if not names:
         raise ValueError("frame has no column to use as a channel")

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamsig import _times
 from streamsig._arrays import SECOND, as_floats, as_integers, offsets_of, ranges, run_of
-from streamsig._extras import needs
 
 
 class Streams:
@@ -63,7 +62,8 @@ class Streams:
     # What the engine reads: int64 nanoseconds, or float64 in the user's own unit.
     _clock: NDArray[Any] | None
     # What is known of where they came from, so that queries can be read in the same way: the
-    # "by" and "time" columns, the times' "type" and zone, and whether keys were "cut" into parts.
+    # "by" and "time" columns, the times' "type" and zone, whether keys were "cut" into parts, and
+    # whether each stream was "normalized" as a whole.
     _source: dict[str, Any] | None
 
     def __init__(
@@ -386,7 +386,8 @@ def _as_keys(keys: Any, count: int) -> Any:
         columns: Any = {"names": list(keys)}
         keys = np.asarray(np.rec.fromarrays(list(keys.values()), **columns))
     elif not hasattr(keys, "columns"):
-        keys = np.asarray(keys)
+        mixed = isinstance(keys, list | tuple) and len(set(map(type, keys))) > 1
+        keys = np.asarray(keys, object if mixed else None)
         if not keys.ndim:
             raise TypeError("keys must be an array or a table, with one entry for each stream")
     if len(keys) != count:
@@ -399,6 +400,7 @@ def _take_keys(keys: Any, chosen: NDArray[np.int64]) -> Any:
         return None
     if isinstance(keys, np.ndarray):
         return keys[chosen]
-    with needs("frames"):
-        import narwhals as nw
-    return nw.maybe_reset_index(nw.from_native(keys, eager_only=True)[chosen]).to_native()
+    from streamsig._tables import Table
+
+    table = Table(keys, "keys")
+    return table.take(table.names, chosen, {})

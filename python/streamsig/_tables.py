@@ -37,6 +37,7 @@ class Table:
         self.frame: nw.DataFrame[Any] = frame
         self.name = name
         self.names: list[Any] = frame.columns
+        self._positions = {column: position for position, column in enumerate(self.names)}
         self._columns: dict[Any, Any] = {}
 
     def __len__(self) -> int:
@@ -44,18 +45,21 @@ class Table:
 
     def column(self, name: Any) -> Any:
         """The column as an Arrow chunked array, mostly without a copy."""
-        if name not in self.names:
+        if name not in self._positions:
             raise ValueError(f"{self.name} has no column {name!r}; its columns are {self.names}")
+        if self._is("pyarrow"):
+            return self.frame.to_native().column(self._positions[name])
         if name not in self._columns:
             series = self.frame.get_column(name)
+            complaint = f"{self.label(name)} must hold plain values of one type"
+            if self._is("polars") and series.dtype == nw.Object:  # Arrow would get their addresses
+                raise TypeError(f"{complaint}, not Python objects")
             try:
-                array = series.to_native() if self._is("pyarrow") else series.to_arrow()
+                array = series.to_arrow()
             except (pa.ArrowException, OverflowError) as error:
-                raise TypeError(
-                    f"{self.label(name)} must hold plain values of one type: {error}"
-                ) from error
-            self._columns[name] = (
-                pa.chunked_array([array]) if isinstance(array, pa.Array) else array
+                raise TypeError(f"{complaint}: {error}") from error
+            self._columns[name] = pa.chunked_array(
+                [array] if isinstance(array, pa.Array) else array
             )
         return self._columns[name]
 
@@ -100,7 +104,8 @@ class Table:
     def missing(self, name: Any) -> NDArray[np.bool_]:
         """Where the column is null or NaN."""
         column = self.column(name)
-        if column.null_count or pa.types.is_floating(column.type):
+        hides_some = pa.types.is_floating(column.type) or pa.types.is_dictionary(column.type)
+        if column.null_count or hides_some:
             return np.asarray(column.is_null(nan_is_null=True).to_numpy())
         return np.zeros(len(self), bool)
 
@@ -130,12 +135,21 @@ class Table:
         for name in added:
             if name in names:
                 raise ValueError(f"rename {self.label(name)}: the keys need that name")
-        backend = self.frame.implementation
-        extra = nw.from_arrow(pa.table(dict(added)), backend=backend)
-        if not names:
-            return extra.to_native()
-        taken = nw.maybe_reset_index(self.frame[:, [self.names.index(n) for n in names]][rows])
-        return nw.concat([taken, extra], how="horizontal").to_native()
+        if self._is("pyarrow"):
+            return pa.table({name: _take(self.column(name), rows) for name in names} | dict(added))
+        parts = []
+        if names:
+            chosen = self.frame[:, [self._positions[name] for name in names]]
+            parts.append(nw.maybe_reset_index(chosen[rows]))
+        if added:
+            parts.append(nw.from_arrow(pa.table(dict(added)), backend=self.frame.implementation))
+        return nw.concat(parts, how="horizontal").to_native()
+
+
+def _take(column: Any, rows: NDArray[np.int64]) -> Any:
+    if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
+        return _plain(column).take(rows).cast(column.type)  # Arrow cannot take from views
+    return column.take(rows)
 
 
 def as_names(names: Any, argument: str) -> list[Any]:
@@ -249,17 +263,14 @@ def time_type(table: Table, name: Any) -> tuple[str, str | None]:
     return "int64" if pa.types.is_integer(kind) else "double", None
 
 
-def time_column(
-    stamps: NDArray[Any], kind: tuple[str, str | None], missing: NDArray[np.bool_] | None = None
-) -> Any:
+def time_column(stamps: NDArray[Any], kind: tuple[str, str | None]) -> Any:
     """Stamps as an Arrow array of a `time_type`, or of a finer one if that cannot hold them."""
-    array = pa.array(stamps, mask=missing)
+    array = pa.array(stamps)
     if not _times.is_dated(stamps):
         return array
     alias, zone = kind
     target = pa.type_for_alias(alias)
     unit = "D" if pa.types.is_date(target) else target.unit
-    exact = stamps.astype(f"{stamps.dtype.kind}8[{unit}]") == stamps
-    if (exact if missing is None else exact | missing).all():
+    if (stamps.astype(f"{stamps.dtype.kind}8[{unit}]") == stamps).all():
         array = array.cast(target)
     return array if zone is None else array.cast(pa.timestamp(array.type.unit, zone))

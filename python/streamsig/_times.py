@@ -4,6 +4,7 @@
 """
 
 from datetime import UTC, date, timedelta
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ def as_stamps(times: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name}[{np.ma.getmaskarray(array).argmax()}] is masked")
     if array.dtype.kind == "O" and array.size and isinstance(array[0], date | timedelta):
         array = _from_objects(array, name)
+    elif array.dtype.kind == "O" and all(isinstance(item, Integral) for item in array):
+        array = np.array(array.tolist())
     if array.dtype.kind in "Mm":
         return _in_nanoseconds(np.asarray(array), name)
     if array.dtype.kind in "iu":
@@ -48,7 +51,11 @@ def _from_objects(items: NDArray[Any], name: str) -> NDArray[Any]:
             item = item.astimezone(UTC).replace(tzinfo=None)
         return np.datetime64(item)
 
-    return np.array([convert(item) for item in items])
+    converted = [convert(item) for item in items]
+    # NumPy takes the finest unit among them, so check first that the coarser ones fit in it.
+    for dtype in {item.dtype for item in converted if not np.isnat(item)}:
+        _in_nanoseconds(np.array([item for item in converted if item.dtype == dtype]), name)
+    return np.array(converted)
 
 
 def _in_nanoseconds(array: NDArray[Any], name: str) -> NDArray[Any]:

@@ -167,7 +167,13 @@ def order_book_streams(
         points.instants.view("M8[ns]").copy(),
         keys=describe(kept),
         dropped=describe(~kept, reason=reasons),
-        source={"by": keys, "time": times[0], "type": calendar.time_type, "cut": True},
+        source={
+            "by": keys,
+            "time": times[0],
+            "type": calendar.time_type,
+            "cut": True,
+            "normalized": True,
+        },
     )
 
 
