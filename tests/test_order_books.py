@@ -215,6 +215,20 @@ def test_the_repeated_hour():
     assert "came twice" in streams.dropped["reason"].item()
 
 
+@pytest.mark.parametrize("day", ["2024-03-10", "2024-11-03"])
+@pytest.mark.parametrize("every", ["20m", "1h", "1d"])
+@pytest.mark.parametrize(
+    "hours", [("18:00", "01:30"), ("01:30", "02:30"), ("02:30", "01:00"), ("01:30", "01:30")]
+)
+def test_hours_that_meet_a_change_of_the_clocks_lose_no_volume(day, every, hours):
+    times = pd.date_range(day, periods=200, freq="10min", tz="America/New_York") - 600 * MINUTE
+    streams = streams_of(book(range(200), t=times), every=every, hours=hours)
+    inside = times.indexer_between_time(*hours, include_end=False)
+    expected = 200 if hours[0] == hours[1] else len(inside)
+    assert streams.keys["traded_volume"].sum() == streams.lengths.sum() == expected
+    assert len(np.unique(streams._clock)) == expected
+
+
 def test_keys_keep_intervals_lined_up_with_their_labels():
     quotes = pd.concat([book(range(30), symbol="a"), book(range(20), symbol="b")])
     orders = pd.DataFrame({"symbol": [*"bzaa"], "start": OPEN, "label": [*"wxyz"]}, index=[9] * 4)

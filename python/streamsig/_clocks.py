@@ -47,9 +47,13 @@ class WallClock:
     def _era(self, instants: NDArray[np.int64]) -> Any:
         return np.searchsorted(self.changes, instants, "right") if self.changes.size else 0
 
+    def shift(self, instants: NDArray[np.int64]) -> Any:
+        """How far the clock is ahead of UTC at each instant."""
+        return self.shifts[self._era(instants)]
+
     def reading(self, instants: NDArray[np.int64]) -> NDArray[np.int64]:
         """What the clock shows at each instant."""
-        readings: NDArray[np.int64] = instants + self.shifts[self._era(instants)]
+        readings: NDArray[np.int64] = instants + self.shift(instants)
         return readings
 
     def instant(self, readings: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -93,10 +93,10 @@ class Calendar:
         opening, length = self.hours
         clock = self.clock(instants)
         opened = (clock.reading(instants) - opening) // DAY * DAY + opening
-        # In a repeated hour, the first pass of the closing time may lie before the instant.
-        closed = clock.instant(opened + length)
-        late = closed <= instants
-        closed[late] = (instants + opened + length - clock.reading(instants))[late]
+        last = opened + length - 1
+        # A session that closes in a repeated hour lasts until the second pass.
+        second = last - clock.shift(clock.instant(last) + DAY // 2)
+        closed = np.where(clock.reading(second) == last, second + 1, clock.instant(last + 1))
         return clock.instant(opened), closed
 
 

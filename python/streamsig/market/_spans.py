@@ -11,7 +11,7 @@ from streamsig._sorting import bisect, in_order, run_offsets, sort_order
 from streamsig.market._calendar import Calendar, Ints
 from streamsig.market._tapes import Tape
 
-MAX_POINTS = 2**28
+_MAX_POINTS = 10**8  # that sampling or overlapping intervals may make from a smaller table
 # Without trading hours, a longer silence than this is taken for a closure.
 _SILENCE = 30 * 60 * SECOND
 
@@ -46,9 +46,13 @@ def bucket_spans(tapes: list[Tape], every: int, calendar: Calendar) -> Spans:
     """The buckets that hold a row of any tape, cut to the trading hours."""
     found = [_buckets_of(tape, every, calendar) for tape in tapes]
     keys, starts, ends = map(np.concatenate, zip(*found, strict=True))
-    order = sort_order([keys, starts])
+    order = sort_order([keys, starts, ends])
     spans = Spans(*(in_order(column, order) for column in (keys, starts, ends)))
-    return spans[run_offsets([spans.keys, spans.starts], len(keys))[:-1]]
+    spans = spans[run_offsets([spans.keys, spans.starts], len(keys))[1:] - 1]
+    # Sessions overlap if one closes and the next opens in an hour that comes twice.
+    followed = np.flatnonzero(spans.keys[1:] == spans.keys[:-1])
+    spans.ends[followed] = np.minimum(spans.ends[followed], spans.starts[followed + 1])
+    return spans
 
 
 def _buckets_of(tape: Tape, every: int, calendar: Calendar) -> tuple[Ints, Ints, Ints]:
@@ -71,7 +75,7 @@ def quoted_points(quotes: Tape, spans: Spans) -> Points:
     """Every quote in each span."""
     firsts = quotes.before(spans.keys, spans.starts)
     lengths = quotes.before(spans.keys, spans.ends) - firsts
-    refuse_too_many(lengths, "Use fewer or shorter intervals, or pass sample")
+    _refuse_too_many(lengths, quotes, "Use fewer or shorter intervals, or pass sample")
     offsets = offsets_of(lengths)
     if offsets[-1] == len(quotes.rows) and np.array_equal(firsts, offsets[:-1]):
         return Points(quotes.rows, quotes.instants, offsets)
@@ -84,7 +88,7 @@ def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) 
     firsts = quotes.before(spans.keys, spans.starts)
     quoted = quotes.before(spans.keys, spans.ends) > firsts
     lengths = np.where(quoted, -((spans.starts - spans.ends) // sample) + 1, 0)
-    refuse_too_many(lengths, "Use a longer sample")
+    _refuse_too_many(lengths, quotes, "Use a longer sample")
     steps = ranges(np.zeros_like(lengths), lengths)
     ends = spans.ends.repeat(lengths)
     grid = np.minimum(spans.starts.repeat(lengths) + steps * sample, ends)
@@ -104,9 +108,9 @@ def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) 
     return Points(quotes.rows[latest[kept]], grid[kept], np.searchsorted(kept, offsets_of(lengths)))
 
 
-def refuse_too_many(lengths: Ints, remedy: str) -> None:
-    total = lengths.sum(dtype=np.float64)
-    if total > MAX_POINTS:
+def _refuse_too_many(lengths: Ints, quotes: Tape, remedy: str) -> None:
+    total, limit = lengths.sum(dtype=np.float64), max(_MAX_POINTS, len(quotes.rows))
+    if total > limit:
         raise MemoryError(
-            f"these streams would have {total:,.0f} points; the limit is {MAX_POINTS:,}. {remedy}"
+            f"these streams would have {total:,.0f} points; the limit is {limit:,}. {remedy}"
         )
