@@ -1,6 +1,49 @@
-"""Path signatures for data streams."""
+"""Path signatures for data streams.
 
+A signature turns a stream of any length into a fixed list of features that capture the order of
+its events. Estimators are in `streamsig.learn`.
+"""
+
+from streamsig import algebra
+from streamsig._embeddings import (
+    Axis,
+    Basepoint,
+    CumSum,
+    LeadLag,
+    Time,
+    TimeJoined,
+    Visibility,
+)
+from streamsig._names import feature_names, lyndon_words, words
 from streamsig._native import __version__
+from streamsig._running import RunningExpectedSignature, RunningSignature
 from streamsig._streams import Streams
+from streamsig._transforms import embed, expected_signature, logsignature, signature
+from streamsig._windows import Dyadic, Expanding, Intervals, Sliding, Trailing
 
-__all__ = ["Streams", "__version__"]
+__all__ = [
+    "Axis",
+    "Basepoint",
+    "CumSum",
+    "Dyadic",
+    "Expanding",
+    "Intervals",
+    "LeadLag",
+    "RunningExpectedSignature",
+    "RunningSignature",
+    "Sliding",
+    "Streams",
+    "Time",
+    "TimeJoined",
+    "Trailing",
+    "Visibility",
+    "__version__",
+    "algebra",
+    "embed",
+    "expected_signature",
+    "feature_names",
+    "logsignature",
+    "lyndon_words",
+    "signature",
+    "words",
+]

@@ -1,8 +1,42 @@
 //! The Python extension module: it converts, releases the GIL, calls the crate and maps errors.
 
+mod algebra;
+mod arrays;
+mod running;
+mod settings;
+mod threads;
+mod transform;
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
+
+use crate::{Error, SimdLevel};
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::TooLarge { .. } | Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(message),
+            _ => PyValueError::new_err(message),
+        }
+    }
+}
+
+/// The names of this machine's instruction sets, and of the one in use.
+#[pyfunction]
+fn simd_levels() -> PyResult<(Vec<&'static str>, &'static str)> {
+    let names = SimdLevel::available().into_iter().map(SimdLevel::name).collect();
+    Ok((names, SimdLevel::chosen()?.name()))
+}
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("__version__", env!("CARGO_PKG_VERSION"))
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::are_alike, module)?)?;
+    module.add_function(wrap_pyfunction!(threads::thread_count, module)?)?;
+    module.add_class::<running::Running>()?;
+    algebra::register(module)?;
+    transform::register(module)
 }

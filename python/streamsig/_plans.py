@@ -1,0 +1,47 @@
+"""From a call's arguments to the extension's transform, which is built once and cached."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streamsig import _native
+from streamsig._checks import as_integer, as_integer_tuple
+from streamsig._embeddings import Embed, NativeChain, as_chain, resolve
+from streamsig._inputs import Batch
+
+Words: TypeAlias = Sequence[Sequence[int]] | None
+
+cached_transform = lru_cache(maxsize=32)(_native.Transform)
+
+
+def native_chain(batch: Batch, embed: Embed) -> NativeChain:
+    if type(embed) is tuple and not embed:
+        return ()
+    return resolve(as_chain(embed), batch.names or batch.channels)[0]
+
+
+def transform_for(
+    batch: Batch, depth: int, embed: Embed, basis: str | None = None, words: Words = None
+) -> _native.Transform:
+    """The transform that these settings ask for, on streams like those of `batch`."""
+    depth, chain = as_integer(depth, "depth", 1), native_chain(batch, embed)
+    chosen = None if words is None else _as_words(words)
+    try:
+        return cached_transform(batch.channels, depth, chain, basis, chosen)
+    except MemoryError as error:
+        values, channels, lengths, _ = batch.native
+        points = batch.points or (len(values[0]) if lengths is None else channels)
+        if points >= channels:
+            raise
+        raise MemoryError(
+            f"{error}. x has {points} points and {channels} channels: if those are swapped, "
+            "transpose each stream to (points, channels)"
+        ) from None
+
+
+def _as_words(words: Any) -> tuple[tuple[int, ...], ...]:
+    if isinstance(words, str) or not np.iterable(words):
+        raise TypeError(f"words must be a list of words, such as [(0, 1)], not {words!r}")
+    return tuple(as_integer_tuple(word, "a word") for word in words)

@@ -1,0 +1,222 @@
+"""Signatures, log-signatures and expected signatures of streams."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streamsig import _native
+from streamsig._arrays import as_floats, offsets_of
+from streamsig._checks import as_basis, new_array
+from streamsig._embeddings import Embed, as_chain, resolve
+from streamsig._inputs import Batch, as_batch, as_streams
+from streamsig._plans import Words, transform_for
+from streamsig._streams import Streams
+from streamsig._threads import as_jobs
+from streamsig._windows import Window, plan_rows
+
+
+def signature(
+    x: Any,
+    depth: int,
+    *,
+    embed: Embed = (),
+    window: Window | None = None,
+    words: Words = None,
+    n_jobs: int | None = None,
+    out: NDArray[Any] | None = None,
+) -> NDArray[Any]:
+    """The signature of each stream, without level 0.
+
+    Parameters
+    ----------
+    x : array, list of arrays or Streams
+        One stream ``(points, channels)`` or ``(points,)``, an array ``(..., points, channels)``,
+        or streams of unequal length.
+    depth : int
+        The length of the longest word.
+    embed : embedding, str or a sequence of them
+        Applied to each stream or window first, from left to right.
+    window : Sliding, Expanding, Dyadic, Intervals or Trailing, optional
+        Gives a row for each window, in place of one for each stream.
+    words : list of tuples of int, optional
+        Only these columns, at a cost that follows the words.
+    n_jobs : int, optional
+        The number of threads; by default, every core that the process may use.
+        The result does not depend on it.
+    out : array, optional
+        Where to write, such as a memory map. It must have the result's shape and dtype.
+        After an error, its contents are unspecified.
+
+    Returns
+    -------
+    array of shape (..., features)
+        float32 for float32 input, and otherwise float64. Columns follow `words`. With a window,
+        an array gives ``(..., windows, features)``, and a list or `Streams` gives flat rows that
+        `window_keys` describes.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([[1, 1], [3, 4], [5, 2], [8, 6]], 2)
+    array([ 7. ,  5. , 24.5, 19. , 16. , 12.5])
+    """
+    batch = as_batch(x)
+    return _rows(transform_for(batch, depth, embed, None, words), x, batch, window, n_jobs, out)
+
+
+def logsignature(
+    x: Any,
+    depth: int,
+    *,
+    basis: str = "lyndon",
+    embed: Embed = (),
+    window: Window | None = None,
+    n_jobs: int | None = None,
+    out: NDArray[Any] | None = None,
+) -> NDArray[Any]:
+    """The log-signature of each stream: the signature's information in fewer columns.
+
+    Parameters
+    ----------
+    x, depth, embed, window, n_jobs, out
+        As for `signature`.
+    basis : {"lyndon", "words", "tensor"}
+        The coordinates: of the standard bracketings of the Lyndon words (iisignature's default),
+        of the Lyndon words in the tensor logarithm (signatory's), or the whole tensor logarithm.
+
+    Returns
+    -------
+    array of shape (..., features)
+        Columns follow `lyndon_words`, or `words` for the tensor basis.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.logsignature([[1, 1], [3, 4], [5, 2], [8, 6]], 2)
+    array([7. , 5. , 1.5])
+    """
+    batch = as_batch(x)
+    return _rows(transform_for(batch, depth, embed, as_basis(basis)), x, batch, window, n_jobs, out)
+
+
+def _rows(
+    transform: _native.Transform, x: Any, batch: Batch, window: Any, n_jobs: int | None, out: Any
+) -> NDArray[Any]:
+    spec, leading = (None, batch.shape) if window is None else plan_rows(x, batch, window)
+    shape = (*leading, transform.width)
+    direct = out is not None and _takes_rows(out, shape, batch.dtype)
+    rows: NDArray[Any] = out if direct else new_array(shape, batch.dtype)
+    transform.write(batch.native, spec, rows, as_jobs(n_jobs))
+    if out is None or direct:
+        return rows
+    filled: NDArray[Any] = out
+    filled[...] = rows
+    return filled
+
+
+def _takes_rows(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> bool:
+    """Refuses an unfit `out`, and says whether the extension can write straight into it."""
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape or out.dtype.newbyteorder("=") != dtype:
+        raise ValueError(
+            f"out must have shape {shape} and dtype {dtype}, not {out.shape} and {out.dtype}"
+        )
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    plain = out.dtype.isnative and not hasattr(out, "mask")
+    return plain and out.flags.c_contiguous and out.flags.aligned
+
+
+def expected_signature(
+    x: Any,
+    depth: int,
+    *,
+    embed: Embed = (),
+    weights: ArrayLike | None = None,
+    n_jobs: int | None = None,
+) -> NDArray[Any]:
+    """The mean of the streams' signatures, found without holding them all.
+
+    Parameters
+    ----------
+    x, depth, embed, n_jobs
+        As for `signature`, but `x` must be a batch.
+    weights : array, optional
+        One for each stream. They need not add up to 1.
+
+    Returns
+    -------
+    array of shape (features,)
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.expected_signature([[[0], [1]], [[0], [-1]]], 2)
+    array([0. , 0.5])
+    """
+    batch = as_batch(x)
+    transform = transform_for(batch, depth, embed)
+    total, mean, _ = transform.moments(batch.native, as_weights(batch, weights), as_jobs(n_jobs))
+    if not total:
+        raise ValueError("weights are all zero, so there is no mean")
+    if np.abs(mean).max() > np.finfo(batch.dtype).max:
+        raise ValueError("the mean overflows float32; scale the values down, or pass float64")
+    return mean.astype(batch.dtype, copy=False)
+
+
+def as_weights(batch: Batch, weights: ArrayLike | None) -> NDArray[np.float64] | None:
+    """Checks that `batch` has a mean, and returns its weights."""
+    if not batch.shape:
+        raise ValueError(
+            "x is one stream, but an expected signature is a mean over many; pass an array "
+            "(streams, points, channels), a list of 2-D streams, or Streams"
+        )
+    if not all(batch.shape):
+        raise ValueError("x has no streams, so it has no mean")
+    if weights is None:
+        return None
+    values = as_floats(weights, "weights").astype(np.float64, copy=False)
+    if values.shape not in (batch.shape, (np.prod(batch.shape),)):
+        raise ValueError(f"weights must have shape {batch.shape}, not {values.shape}")
+    return values
+
+
+def embed(x: Any, embed: Embed) -> Any:
+    """The points whose signature a transform with this `embed` takes.
+
+    Parameters
+    ----------
+    x, embed
+        As for `signature`.
+
+    Returns
+    -------
+    array, list of arrays or Streams
+        Of the same kind as `x`. `Streams` keep their keys, get the new channel names, and keep
+        their times unless points were added.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([3, 5], ["basepoint", "time"]).tolist()
+    [[0.0, 0.0], [0.5, 3.0], [1.0, 5.0]]
+    """
+    batch = as_batch(x)
+    chain, names = resolve(as_chain(embed), batch.names or batch.channels)
+    embedder = _native.Embedder(batch.channels, chain)
+    if batch.points is not None:
+        shape = (*batch.shape, embedder.points(batch.points), embedder.channels)
+        embedder.write(batch.native, points := new_array(shape, batch.dtype))
+        return points
+    streams = as_streams(x)
+    first, each = embedder.points(1), embedder.points(2) - embedder.points(1)
+    total = first * len(streams) + each * (len(streams.values) - len(streams))
+    embedder.write(batch.native, points := new_array((total, embedder.channels), batch.dtype))
+    stamps = streams._stamps if first == each == 1 else None
+    offsets = offsets_of(first + each * (streams.lengths - 1))
+    embedded = Streams._trusted(
+        points, offsets, names, stamps, streams.keys, streams.dropped, streams._source
+    )
+    return embedded if isinstance(x, Streams) else list(embedded)

@@ -1,0 +1,162 @@
+"""The algebra of signatures.
+
+Every function is batched over leading axes, and finds the depth from the width of its input.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streamsig import _native
+from streamsig._arrays import as_floats
+from streamsig._checks import as_basis, as_integer, as_integer_tuple, new_array
+
+__all__ = ["covariance", "exp", "inverse", "log", "product", "shuffle"]
+
+_algebra = lru_cache(maxsize=16)(_native.Algebra)
+
+
+def product(a: ArrayLike, b: ArrayLike, channels: int) -> NDArray[Any]:
+    """Chen's identity: the signature of the path of `a` followed by that of `b`.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> east, north = ss.signature([[0, 0], [1, 0]], 2), ss.signature([[0, 0], [0, 1]], 2)
+    >>> ss.algebra.product(east, north, 2)
+    array([1. , 1. , 0.5, 1. , 0. , 0.5])
+    """
+    a, b = _as_rows(a, "a"), _as_rows(b, "b")
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError(f"a has {a.shape[-1]} features, but b has {b.shape[-1]}")
+    algebra = _algebra_of(a, "a", channels)
+    out = new_array(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
+    factors = [np.ascontiguousarray(np.broadcast_to(f, out.shape), out.dtype) for f in (a, b)]
+    algebra.apply("product", "", factors, out)
+    return out
+
+
+def inverse(a: ArrayLike, channels: int) -> NDArray[Any]:
+    """The inverse under `product`: for a signature, that of the path run backwards.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.algebra.inverse([2.0, 2.0], 1)
+    array([-2.,  2.])
+    """
+    a = _as_rows(a, "a")
+    return _apply(_algebra_of(a, "a", channels), "inverse", "", a, a.shape[-1:])
+
+
+def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> NDArray[Any]:
+    """The log-signature of a signature, in a basis of `logsignature`.
+
+    A mean of signatures is not itself a signature: only ``"tensor"`` keeps all of its logarithm.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.algebra.log([1, 1, 0.5, 1, 0, 0.5], 2)
+    array([1. , 1. , 0.5])
+    """
+    a = _as_rows(a, "a")
+    algebra = _algebra_of(a, "a", channels)
+    return _apply(algebra, "log", basis, a, (algebra.width(as_basis(basis)),))
+
+
+def exp(
+    l: ArrayLike,  # noqa: E741
+    channels: int,
+    basis: str = "lyndon",
+    *,
+    depth: int | None = None,
+) -> NDArray[Any]:
+    """The signature of a log-signature.
+
+    With one channel, the Lyndon bases have one column at any depth: then give `depth`.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.algebra.exp([1, 1, 0.5], 2)
+    array([1. , 1. , 0.5, 1. , 0. , 0.5])
+    """
+    rows = _as_rows(l, "l")
+    algebra = _algebra_of(rows, "l", channels, as_basis(basis), depth)
+    return _apply(algebra, "exp", basis, rows, (algebra.width(None),))
+
+
+def shuffle(u: Sequence[int], v: Sequence[int]) -> dict[tuple[int, ...], int]:
+    """The words whose coefficients add up to ``S(u) S(v)``, each with its multiplicity.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.algebra.shuffle((0,), (0, 1))
+    {(0, 0, 1): 2, (0, 1, 0): 1}
+    """
+    return _native.shuffle(as_integer_tuple(u, "u"), as_integer_tuple(v, "v"))
+
+
+def covariance(expected: ArrayLike, channels: int, depth: int) -> NDArray[Any]:
+    """The covariance matrix of the words up to `depth`.
+
+    `expected` is an expected signature of at least twice that depth.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> expected = ss.expected_signature([[[0], [1]], [[0], [5]]], 2)
+    >>> ss.algebra.covariance(expected, 1, 1)
+    array([[4.]])
+    """
+    rows, depth = _as_rows(expected, "expected"), as_integer(depth, "depth", 1)
+    _algebra_of(rows, "expected", channels)
+    algebra, size = _algebra(channels, 2 * depth), _algebra(channels, depth).width(None)
+    if rows.shape[-1] < algebra.width(None):
+        raise ValueError(
+            f"expected has {rows.shape[-1]} features, but a covariance at depth {depth} needs an "
+            f"expected signature of depth {2 * depth}, which has {algebra.width(None)}"
+        )
+    needed = np.ascontiguousarray(rows[..., : algebra.width(None)])
+    return _apply(algebra, "covariance", "", needed, (size, size))
+
+
+def _as_rows(values: ArrayLike, name: str) -> NDArray[Any]:
+    rows = as_floats(values, name)
+    if not rows.ndim:
+        raise ValueError(f"{name} is one number, but must have shape (..., features)")
+    return rows
+
+
+def _algebra_of(
+    rows: NDArray[Any], name: str, channels: int, basis: str | None = None, depth: int | None = None
+) -> _native.Algebra:
+    channels, width = as_integer(channels, "channels", 1), rows.shape[-1]
+    depths = count(1) if depth is None else [as_integer(depth, "depth", 1)]
+    widths: list[int] = []
+    for tried in depths:
+        algebra = _algebra(channels, tried)
+        widths.append(algebra.width(basis))
+        if widths[-1] == width:
+            return algebra
+        if widths[-1] > width or widths[-2:] == [1, 1]:
+            break
+    kind = "signatures" if basis is None else f"log-signatures in the {basis} basis"
+    raise ValueError(
+        f"{name} has {width} features, but with {channels} channels, {kind} have "
+        f"{', '.join(map(str, widths))}, ... (level 0 is left out)"
+    )
+
+
+def _apply(
+    algebra: _native.Algebra, name: str, basis: str, rows: NDArray[Any], shape: tuple[int, ...]
+) -> NDArray[Any]:
+    out = new_array((*rows.shape[:-1], *shape), rows.dtype)
+    algebra.apply(name, basis, [rows], out)
+    return out

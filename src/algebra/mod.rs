@@ -1,0 +1,229 @@
+//! The truncated tensor algebra: products, inverses, logarithms and exponentials.
+
+mod covariance;
+pub(crate) mod logarithm;
+pub(crate) mod program;
+pub(crate) mod space;
+pub(crate) mod tensor;
+
+use std::sync::OnceLock;
+
+pub use logarithm::Basis;
+use program::{Builder, Program, Slot};
+use space::Space;
+
+use crate::control::{Control, TASK_CYCLES};
+use crate::error::{Error, Result, check_length};
+use crate::simd::{Real, SimdLevel, with_simd};
+use crate::words::Shape;
+
+/// Operations on signatures of one channel count and depth.
+///
+/// Every method takes any number of rows, laid end to end, and writes as many to `out`.
+///
+/// ```
+/// use streamsig::{Algebra, Basis};
+///
+/// let algebra = Algebra::new(2, 2)?;
+/// let (east, north) = ([1.0, 0.0, 0.5, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0, 0.0, 0.5]);
+/// let (mut both, mut log) = ([0.0; 6], [0.0; 3]);
+/// algebra.product(&east, &north, &mut both)?;
+/// algebra.log(&both, Basis::Lyndon, &mut log)?;
+/// assert_eq!(log, [1.0, 1.0, 0.5]);
+/// # Ok::<(), streamsig::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Algebra {
+    shape: Shape,
+    level: SimdLevel,
+    logarithms: [OnceLock<Program>; 3],
+    expansions: [OnceLock<Program>; 3],
+    covariance: OnceLock<Program>,
+}
+
+impl Algebra {
+    /// The algebra of words in `channels` letters, up to length `depth`.
+    pub fn new(channels: usize, depth: usize) -> Result<Self> {
+        Ok(Self {
+            shape: Shape::new(channels, depth)?,
+            level: SimdLevel::chosen()?,
+            logarithms: Default::default(),
+            expansions: Default::default(),
+            covariance: OnceLock::new(),
+        })
+    }
+
+    /// The length of a signature.
+    pub fn width(&self) -> usize {
+        self.shape.width()
+    }
+
+    /// The length of a log-signature.
+    pub fn log_width(&self, basis: Basis) -> usize {
+        basis.width(&self.shape)
+    }
+
+    /// Chen's identity: the signature of the path of `a` followed by that of `b`.
+    pub fn product<T: Real>(&self, a: &[T], b: &[T], out: &mut [T]) -> Result<()> {
+        self.apply(Operation::Product, &[("a", a), ("b", b)], out)
+    }
+
+    /// The inverse under [`Self::product`]: for a signature, that of the path run backwards.
+    pub fn inverse<T: Real>(&self, a: &[T], out: &mut [T]) -> Result<()> {
+        self.apply(Operation::Inverse, &[("a", a)], out)
+    }
+
+    /// The log-signatures of signatures.
+    pub fn log<T: Real>(&self, a: &[T], basis: Basis, out: &mut [T]) -> Result<()> {
+        self.apply(Operation::Log(basis), &[("a", a)], out)
+    }
+
+    /// The signatures of log-signatures.
+    pub fn exp<T: Real>(&self, log: &[T], basis: Basis, out: &mut [T]) -> Result<()> {
+        self.apply(Operation::Exp(basis), &[("log", log)], out)
+    }
+
+    /// From expected signatures, the covariance matrices of the words up to half the depth.
+    pub fn covariance<T: Real>(&self, expected: &[T], out: &mut [T]) -> Result<()> {
+        self.apply(Operation::Covariance, &[("expected", expected)], out)
+    }
+
+    /// About how long an operation on so many values, in and out, takes.
+    pub(crate) fn cycles(&self, values: usize) -> f64 {
+        values as f64 * self.shape.depth as f64
+    }
+
+    fn apply<T: Real>(&self, operation: Operation, inputs: Inputs<T>, out: &mut [T]) -> Result<()> {
+        let control = Control::for_cycles(self.cycles(inputs[0].1.len() + out.len()));
+        self.apply_under(control, operation, inputs, out)
+    }
+
+    pub(crate) fn apply_under<T: Real>(
+        &self,
+        control: Control,
+        operation: Operation,
+        inputs: Inputs<T>,
+        out: &mut [T],
+    ) -> Result<()> {
+        let (program, width) = (self.program(operation)?, self.width());
+        let in_width = program.map_or(width, |program| program.inputs);
+        let out_width = program.map_or(width, |program| program.columns.len());
+        let rows = inputs[0].1.len().div_ceil(in_width);
+        for (name, values) in inputs {
+            check_length(name, values.len(), rows * in_width)?;
+        }
+        check_length("out", out.len(), rows.saturating_mul(out_width))?;
+        let room = program.map_or(inputs.len() * width, |program| program.slots);
+        let per_task = (TASK_CYCLES / self.cycles(in_width + out_width)) as usize + 1;
+        let space = Space::All(self.shape.clone());
+        control.for_chunks(out, per_task * out_width, |start, out| {
+            let mut slots = vec![0.0; room];
+            let [mut picked, mut result, mut scratch] = [(); 3].map(|()| vec![0.0; out_width]);
+            for (row, out) in (start / out_width..).zip(out.chunks_exact_mut(out_width)) {
+                for (&(name, values), slots) in inputs.iter().zip(slots.chunks_mut(in_width)) {
+                    widen_row(name, values, row, slots)?;
+                }
+                if let Some(program) = program {
+                    program.run(self.level, &mut slots);
+                    let columns = program.columns.iter().map(|&slot| slots[slot as usize]);
+                    picked.iter_mut().zip(columns).for_each(|(to, from)| *to = from);
+                }
+                match operation {
+                    Operation::Product => {
+                        space.product(self.level, slots.split_at(width), &mut result)
+                    }
+                    Operation::Inverse => {
+                        self.power_series(&slots, |_| -1.0, &mut result, &mut scratch)
+                    }
+                    Operation::Exp(_) => {
+                        self.power_series(
+                            &picked,
+                            |power| 1.0 / power as f64,
+                            &mut result,
+                            &mut scratch,
+                        );
+                    }
+                    Operation::Log(_) | Operation::Covariance => {
+                        std::mem::swap(&mut picked, &mut result)
+                    }
+                }
+                if !narrow_into(result.iter().copied(), out) {
+                    return Err(Error::Overflow { stream: row });
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The program that an operation starts with, if it has one.
+    fn program(&self, operation: Operation) -> Result<Option<&Program>> {
+        let shape = &self.shape;
+        Ok(Some(match operation {
+            Operation::Product | Operation::Inverse => return Ok(None),
+            Operation::Log(basis) => {
+                basis.check(shape)?;
+                self.logarithms[basis as usize].get_or_init(|| log_program(shape, basis))
+            }
+            Operation::Exp(basis) => {
+                if basis != Basis::Tensor {
+                    logarithm::check_brackets(shape)?;
+                }
+                self.expansions[basis as usize].get_or_init(|| logarithm::expansion(shape, basis))
+            }
+            Operation::Covariance => {
+                covariance::check(shape)?;
+                self.covariance.get_or_init(|| covariance::program(shape))
+            }
+        }))
+    }
+
+    /// `r(1) (x + r(2) (x² + r(3) (x³ + ...)))`, where `r` is `ratio`.
+    fn power_series(&self, x: &[f64], ratio: fn(usize) -> f64, out: &mut [f64], sum: &mut [f64]) {
+        out.fill(0.0);
+        for power in (1..=self.shape.depth).rev() {
+            sum.copy_from_slice(x);
+            with_simd!(self.level, simd => tensor::add_product(simd, &self.shape, x, out, sum));
+            out.iter_mut().zip(&*sum).for_each(|(out, sum)| *out = sum * ratio(power));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Operation {
+    Product,
+    Inverse,
+    Log(Basis),
+    Exp(Basis),
+    Covariance,
+}
+
+/// The arguments of an operation, each with its name.
+type Inputs<'a, T> = &'a [(&'static str, &'a [T])];
+
+/// The program from a whole signature to its logarithm.
+pub(crate) fn log_program(shape: &Shape, basis: Basis) -> Program {
+    let mut program = Builder::new(shape.width());
+    let signature: Vec<_> = (0..shape.width() as Slot).collect();
+    let columns = logarithm::logarithm(&mut program, shape, &signature, basis);
+    program.finish(columns)
+}
+
+fn widen_row<T: Real>(name: &'static str, rows: &[T], row: usize, out: &mut [f64]) -> Result<()> {
+    let values = &rows[row * out.len()..];
+    out.iter_mut().zip(values).for_each(|(out, value)| *out = value.widen());
+    match out.iter().position(|value| !value.is_finite()) {
+        Some(at) => Err(Error::argument(name, format!("is {} at row {row}, column {at}", out[at]))),
+        None => Ok(()),
+    }
+}
+
+/// Rounds `values` into `out`, and says whether all are finite there.
+#[inline(always)]
+pub(crate) fn narrow_into<T: Real>(values: impl Iterator<Item = f64>, out: &mut [T]) -> bool {
+    let mut fits = true;
+    for (out, value) in out.iter_mut().zip(values) {
+        fits &= value.abs() <= T::LARGEST;
+        *out = T::narrow(value);
+    }
+    fits
+}

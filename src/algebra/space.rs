@@ -1,0 +1,152 @@
+//! Sets of words on which signatures can be multiplied: those that hold all their subwords.
+
+use std::collections::BTreeSet;
+
+use fearless_simd::Simd;
+
+use super::tensor::{RECIPROCALS, Side, add_product, attach_segment, segment_scratch};
+use crate::simd::{Lane, SimdLevel, with_simd};
+use crate::words::{Shape, Word};
+
+#[derive(Debug)]
+pub(crate) enum Space {
+    All(Shape),
+    Subwords(Subwords),
+}
+
+/// All the contiguous parts of some chosen words.
+#[derive(Debug)]
+pub(crate) struct Subwords {
+    /// By length, then alphabetically.
+    pub words: Vec<Word>,
+    /// Word by word, the columns of the two sides of each cut, from the first cut to the last.
+    cuts: Vec<[u32; 2]>,
+}
+
+impl Subwords {
+    pub fn of(chosen: &[Word]) -> Self {
+        let parts = chosen.iter().flat_map(|word| (1..=word.len()).flat_map(|n| word.windows(n)));
+        let parts: BTreeSet<_> = parts.map(|part| (part.len(), part)).collect();
+        let words = parts.into_iter().map(|(_, part)| part.to_vec()).collect();
+        let mut subwords = Self { words, cuts: Vec::new() };
+        let column = |part: &[usize]| subwords.index(part).expect("all parts are there") as u32;
+        let sides =
+            subwords.words.iter().flat_map(|word| (1..word.len()).map(|n| word.split_at(n)));
+        subwords.cuts = sides.map(|(u, v)| [column(u), column(v)]).collect();
+        subwords
+    }
+
+    pub fn index(&self, word: &[usize]) -> Option<usize> {
+        self.words.binary_search_by(|other| (other.len(), &other[..]).cmp(&(word.len(), word))).ok()
+    }
+
+    /// Each word with its cuts.
+    #[inline(always)]
+    fn entries(&self) -> impl Iterator<Item = (&Word, &[[u32; 2]])> {
+        let mut cuts = &self.cuts[..];
+        self.words.iter().map(move |word| {
+            let own;
+            (own, cuts) = cuts.split_at(word.len() - 1);
+            (word, own)
+        })
+    }
+}
+
+impl Space {
+    pub fn width(&self) -> usize {
+        match self {
+            Self::All(shape) => shape.width(),
+            Self::Subwords(subwords) => subwords.words.len(),
+        }
+    }
+
+    /// The column of a one-letter word, if the space has it.
+    pub fn letter(&self, channel: usize) -> Option<usize> {
+        match self {
+            Self::All(_) => Some(channel),
+            Self::Subwords(subwords) => subwords.index(&[channel]),
+        }
+    }
+
+    /// The room that [`Self::attach_segment`] needs.
+    pub fn segment_scratch(&self) -> usize {
+        match self {
+            Self::All(shape) => segment_scratch(shape),
+            Self::Subwords(_) => 2 * self.width(),
+        }
+    }
+
+    /// Chen's identity: the signature of one path and then another.
+    pub fn product<L: Lane>(&self, level: SimdLevel, factors: (&[L], &[L]), out: &mut [L]) {
+        with_simd!(level, simd => self.multiply(simd, factors, out));
+    }
+
+    #[inline(always)]
+    fn multiply<S: Simd, L: Lane>(&self, simd: S, (a, b): (&[L], &[L]), out: &mut [L]) {
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+            *out = a.add(simd, b);
+        }
+        match self {
+            Self::All(shape) => add_product(simd, shape, a, b, out),
+            Self::Subwords(subwords) => {
+                for (out, (_, cuts)) in out.iter_mut().zip(subwords.entries()) {
+                    for &[u, v] in cuts {
+                        *out = a[u as usize].mul_add(simd, b[v as usize], *out);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn attach_segment<S: Simd, L: Lane>(
+        &self,
+        simd: S,
+        side: Side,
+        signature: &mut [L],
+        step: &[L],
+        scratch: &mut [L],
+    ) {
+        match self {
+            Self::All(shape) => attach_segment(simd, shape, side, signature, step, scratch),
+            Self::Subwords(_) => {
+                let (segment, joined) = scratch.split_at_mut(signature.len());
+                self.monomials(simd, step, true, segment);
+                self.multiply(simd, side.order(signature, segment), joined);
+                signature.copy_from_slice(joined);
+            }
+        }
+    }
+
+    /// For each word, the product of `letters` over it, divided by its length's factorial if asked.
+    #[inline(always)]
+    pub fn monomials<S: Simd, L: Lane>(
+        &self,
+        simd: S,
+        letters: &[L],
+        divided: bool,
+        out: &mut [L],
+    ) {
+        let share = |length: usize| L::splat(if divided { RECIPROCALS[length] } else { 1.0 });
+        match self {
+            Self::All(shape) => {
+                out[..shape.channels].copy_from_slice(letters);
+                for length in 2..=shape.depth {
+                    for parent in shape.level(length - 1) {
+                        let stem = out[parent].mul(simd, share(length));
+                        for (out, &letter) in out[shape.children(parent)].iter_mut().zip(letters) {
+                            *out = stem.mul(simd, letter);
+                        }
+                    }
+                }
+            }
+            Self::Subwords(subwords) => {
+                for (index, (word, cuts)) in subwords.entries().enumerate() {
+                    let stem = cuts.last().map_or(L::splat(1.0), |cut| out[cut[0] as usize]);
+                    out[index] =
+                        stem.mul(simd, share(word.len())).mul(simd, letters[word[word.len() - 1]]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Scheduling: from the slices of a call to tiles and lone streams, across threads.
+
+use super::lone::Route;
+use super::tile::{Extent, Leg, Tile};
+use super::worker::Worker;
+use super::{Engine, Goal, Output};
+use crate::control::{Control, TASK_CYCLES};
+use crate::error::{Error, Result};
+use crate::simd::{LANES, Real};
+use crate::streams::{Slice, Streams};
+
+/// Rows are sorted by length among this many neighbors.
+const NEIGHBORS: usize = 1024;
+
+/// Windows share work among this many neighbors.
+const WINDOW_NEIGHBORS: usize = 1 << 14;
+
+/// A slice, and where its row goes or comes from.
+pub(super) struct Job<R> {
+    pub slice: Slice,
+    pub row: R,
+}
+
+/// Jobs that run together: a tile, or one job by another route.
+pub(super) struct Unit<'j, R> {
+    pub jobs: &'j mut [Job<R>],
+    pub route: Option<Route>,
+}
+
+/// The slices that get a row.
+#[derive(Clone, Copy)]
+pub(crate) enum Slices<'a> {
+    /// Every stream, whole.
+    Streams,
+    /// These, which seldom overlap.
+    Apart(&'a [Slice]),
+    /// These, which may share much of their work.
+    Windows(&'a [Slice]),
+}
+
+/// One call on one batch.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a, T> {
+    pub engine: &'a Engine,
+    pub streams: Streams<'a, T>,
+    pub control: Control<'a>,
+}
+
+impl Extent {
+    /// A body alone is of use only as a factor.
+    pub(super) fn goal(self) -> Goal {
+        if self == Self::Whole { Goal::Rows } else { Goal::Tensors }
+    }
+}
+
+impl<'a, T: Real> Call<'a, T> {
+    /// Checks the input as far as `work` would not notice faults itself, and runs it.
+    ///
+    /// A NaN or infinity in a step reaches the result, so most calls search for one only then.
+    pub fn checked<R>(&self, sees_all: bool, work: impl FnOnce() -> Result<R>) -> Result<R> {
+        let chain = &self.engine.chain;
+        chain.check(self.streams.channels(), self.streams.times().is_some())?;
+        if !sees_all || chain.last.summed || matches!(self.engine.output, Output::Words(_)) {
+            self.streams.check_finite()?;
+            return work();
+        }
+        work().or_else(|error| match error {
+            Error::Overflow { .. } => self.streams.check_finite().and(Err(error)),
+            _ => Err(error),
+        })
+    }
+
+    pub(super) fn slice(&self, slices: Slices, row: usize) -> Slice {
+        match slices {
+            Slices::Streams => self.streams.whole(row),
+            Slices::Apart(slices) | Slices::Windows(slices) => slices[row],
+        }
+    }
+
+    /// Writes one row for each slice.
+    pub fn write<O: Real>(&self, slices: Slices, out: &mut [O]) -> Result<()> {
+        let (width, shares) = (self.engine.width, matches!(slices, Slices::Windows(_)));
+        if !self.engine.chain.earlier.is_empty() {
+            return self.write_staged(slices, out);
+        }
+        let neighbors = if shares { WINDOW_NEIGHBORS } else { NEIGHBORS };
+        self.control.for_chunks(out, neighbors * width, |start, out| {
+            let mut jobs = self.jobs(slices, start / width, out)?;
+            if shares {
+                jobs.sort_unstable_by_key(|job| job.slice);
+                self.write_windows(Extent::Whole, &mut jobs)
+            } else {
+                self.write_apart(Extent::Whole, &mut jobs)
+            }
+        })
+    }
+
+    /// The jobs of the rows in `out`, from row `first` on. Empty slices get their zeros here.
+    pub(super) fn jobs<'o, O: Real>(
+        &self,
+        slices: Slices,
+        first: usize,
+        out: &'o mut [O],
+    ) -> Result<Vec<Job<&'o mut [O]>>> {
+        let rows = out.chunks_exact_mut(self.engine.width);
+        let mut jobs = Vec::with_capacity(rows.len());
+        for (index, row) in (first..).zip(rows) {
+            let slice = self.slice(slices, index);
+            if slice.stop == slice.start {
+                row.fill(O::default());
+                continue;
+            }
+            // Without a step, nothing else would look at the only point.
+            if slice.stop == 1 && self.streams.points(slice.stream) == 1 {
+                self.streams.check_stream(slice.stream).or(Err(overflow(slice)))?;
+            }
+            jobs.push(Job { slice, row });
+        }
+        Ok(jobs)
+    }
+
+    /// Writes each job's row on its own. Reorders the jobs.
+    pub(super) fn write_apart<O: Real>(
+        &self,
+        extent: Extent,
+        jobs: &mut [Job<&mut [O]>],
+    ) -> Result<()> {
+        let Some(longest) = jobs.iter().map(|job| job.slice.steps()).max() else { return Ok(()) };
+        let per_task = (TASK_CYCLES / self.engine.tile_cost(extent.goal()).of(longest)) as usize;
+        let mut units = self.units(extent.goal(), true, jobs);
+        self.control.for_chunks(&mut units, per_task.max(1), |_, units| {
+            let mut worker = None;
+            for Unit { jobs, route } in units {
+                if let Some(route) = *route {
+                    self.write_lone(extent, route, jobs[0].slice, jobs[0].row)?;
+                    continue;
+                }
+                let tile = self.tile(extent, jobs);
+                let mut rows: [&mut [O]; LANES] = Default::default();
+                rows.iter_mut().zip(jobs.iter_mut()).for_each(|(row, job)| *row = job.row);
+                let worker = worker.get_or_insert_with(|| Worker::new(self.engine, self.control));
+                if let Some(lane) = worker.write(extent.goal(), &tile, &mut rows[..tile.count])? {
+                    return Err(overflow(jobs[lane].slice));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn tile<R>(&self, extent: Extent, jobs: &[Job<R>]) -> Tile<'a, T> {
+        Tile::new(jobs.len(), extent, |lane| Leg::whole(self.streams.get(jobs[lane].slice)))
+    }
+
+    /// Groups jobs of like length into tiles, and sets aside those that are cheaper alone.
+    pub(super) fn units<'j, R>(
+        &self,
+        goal: Goal,
+        dense_allowed: bool,
+        mut jobs: &'j mut [Job<R>],
+    ) -> Vec<Unit<'j, R>> {
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.slice.steps()));
+        let mut units = Vec::with_capacity(jobs.len().div_ceil(LANES));
+        let mut known_good = None;
+        while !jobs.is_empty() {
+            let count = jobs.len().min(LANES);
+            let (longest, shortest) = (jobs[0].slice.steps(), jobs[count - 1].slice.steps());
+            let mut route = None;
+            if known_good != Some((count, longest, shortest)) {
+                let steps = jobs[..count].iter().map(|job| job.slice.steps());
+                route = self.engine.lone_route(goal, dense_allowed, steps);
+                known_good = route.is_none().then_some((count, longest, shortest));
+            }
+            let taken;
+            (taken, jobs) = jobs.split_at_mut(if route.is_some() { 1 } else { count });
+            units.push(Unit { jobs: taken, route });
+        }
+        units
+    }
+}
+
+pub(super) fn overflow(slice: Slice) -> Error {
+    Error::Overflow { stream: slice.stream }
+}

@@ -1,0 +1,69 @@
+//! Working memory that a thread keeps between tasks, so that small calls do not allocate.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+use crate::simd::Lanes;
+
+/// A thread keeps at most this many buffers, each of at most this many vectors (16 MB).
+const KEPT_BUFFERS: usize = 6;
+const KEPT_VECTORS: usize = 1 << 18;
+
+thread_local! {
+    static SPARE: RefCell<Vec<Vec<Lanes>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A buffer of vectors whose contents are arbitrary.
+pub(super) struct Scratch {
+    vectors: Vec<Lanes>,
+    len: usize,
+}
+
+impl Scratch {
+    pub fn new(len: usize) -> Self {
+        let vectors = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let mut scratch = Self { vectors, len };
+        scratch.resize(len);
+        scratch
+    }
+
+    #[inline]
+    pub fn resize(&mut self, len: usize) -> &mut [Lanes] {
+        if self.vectors.len() < len {
+            self.vectors = vec![Lanes::ZERO; len];
+        }
+        self.len = len;
+        self
+    }
+}
+
+impl Deref for Scratch {
+    type Target = [Lanes];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Lanes] {
+        &self.vectors[..self.len]
+    }
+}
+
+impl DerefMut for Scratch {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Lanes] {
+        &mut self.vectors[..self.len]
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        SPARE.with_borrow_mut(|spare| {
+            if spare.len() < KEPT_BUFFERS && self.vectors.len() <= KEPT_VECTORS {
+                spare.push(std::mem::take(&mut self.vectors));
+            }
+        });
+    }
+}
+
+/// Cuts consecutive runs of these lengths from `room`.
+pub(crate) fn carve<T, const N: usize>(mut room: &mut [T], lengths: [usize; N]) -> [&mut [T]; N] {
+    lengths.map(|length| room.split_off_mut(..length).expect("the room was measured"))
+}

@@ -1,0 +1,55 @@
+//! Between lanes and rows.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use crate::algebra::narrow_into;
+use crate::algebra::program::Slot;
+use crate::simd::{LANES, Lanes, Real, SimdLevel, transpose, with_simd};
+
+/// Writes lane `i` of the `columns` of `slots` to `rows[i]`.
+/// Returns the first of those lanes that has a value which is not finite, if one has.
+pub(super) fn store<O: Real>(
+    level: SimdLevel,
+    slots: &[Lanes],
+    columns: &[Slot],
+    rows: &mut [&mut [O]],
+) -> Option<usize> {
+    let width = columns.len();
+    if width < LANES {
+        return rows.iter_mut().enumerate().position(|(lane, row)| {
+            !narrow_into(columns.iter().map(|&slot| slots[slot as usize].0[lane]), row)
+        });
+    }
+    let fits = with_simd!(level, simd => {
+        let mut fits = f64x8::splat(simd, 0.0).simd_le(O::LARGEST);
+        for group in 0..width.div_ceil(LANES) {
+            // The last group overlaps the one before it.
+            let first = (group * LANES).min(width - LANES);
+            let mut vectors = [f64x8::splat(simd, 0.0); LANES];
+            for (vector, &slot) in vectors.iter_mut().zip(&columns[first..first + LANES]) {
+                *vector = slots[slot as usize].load(simd);
+                fits &= vector.abs().simd_le(O::LARGEST);
+            }
+            let vectors = transpose(vectors);
+            for (lane, vector) in vectors.into_iter().enumerate() {
+                if let Some(row) = rows.get_mut(lane) {
+                    O::store(vector, row[first..].first_chunk_mut().expect("rows are wide enough"));
+                }
+            }
+        }
+        fits.to_bitmask()
+    });
+    Some(fits.trailing_ones() as usize).filter(|&lane| lane < rows.len())
+}
+
+/// Reads `rows[i]` into lane `i`, and hands over each column. Spare lanes get zeros.
+#[inline(always)]
+pub(super) fn gather<T: Real>(rows: &[&[T]], mut take: impl FnMut(usize, Lanes)) {
+    for column in 0..rows[0].len() {
+        let mut lanes = Lanes::ZERO;
+        for (lane, row) in lanes.0.iter_mut().zip(rows) {
+            *lane = row[column].widen();
+        }
+        take(column, lanes);
+    }
+}

@@ -1,0 +1,303 @@
+//! The kernel: Horner's rule down a trie of words, a block of steps at a time, in eight streams.
+//!
+//! For a word `w` with last letter `x` and parent `p`, let `H[r](w) = S(w) / r! + H[r + 1](p) x`.
+//! A step adds `H[1](p) x` to `S(w)`. So a word needs only its parent's sums, and its coefficient
+//! is loaded and stored once a block. The sums of the last two levels never leave the registers.
+
+use fearless_simd::{Simd, f64x8, prelude::*};
+
+use super::feed::{Phase, Steps};
+use super::trie::Trie;
+use crate::simd::{Lanes, SimdLevel, Token, with_simd};
+
+/// The most steps in a block.
+pub(super) const BLOCK: usize = 8;
+
+pub(super) type Sums = [Lanes; BLOCK];
+
+/// `1 / r!`
+pub(super) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
+    let mut table = [1.0; crate::MAX_DEPTH + 2];
+    let (mut r, mut factorial) = (2, 1.0);
+    while r < table.len() {
+        factorial *= r as f64;
+        table[r] = 1.0 / factorial;
+        r += 1;
+    }
+    table
+};
+
+/// Whether three blocks of sums fit in the registers.
+pub(super) fn has_wide_registers(level: SimdLevel) -> bool {
+    match level.token {
+        #[cfg(target_arch = "x86_64")]
+        Token::Avx512(_) => true,
+        Token::Portable(_) => false,
+        #[allow(unreachable_patterns, reason = "other machines have only the portable level")]
+        _ => false,
+    }
+}
+
+/// The Horner sums of the branches above the current one: row `level`, column `r`.
+pub(super) struct Stack<'a> {
+    pub sums: &'a mut [Sums],
+    pub stride: usize,
+}
+
+impl<'a> Stack<'a> {
+    pub fn room(depth: usize) -> usize {
+        (depth + 1) * depth.max(2) * BLOCK
+    }
+
+    pub fn new(depth: usize, room: &'a mut [Lanes]) -> Self {
+        let sums = room.as_chunks_mut().0;
+        for (r, root) in sums[..=depth].iter_mut().enumerate().skip(1) {
+            *root = [Lanes([INVERSE_FACTORIALS[r]; _]); BLOCK];
+        }
+        Self { sums, stride: depth + 1 }
+    }
+
+    /// The rows of a branch's parent and of the branch itself.
+    #[inline(always)]
+    pub fn rows(&mut self, level: usize) -> (&mut [Sums], &mut [Sums]) {
+        self.sums[(level - 1) * self.stride..].split_at_mut(self.stride)
+    }
+}
+
+/// A block of `T` steps.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a, S, const T: usize, const PHASED: bool> {
+    pub simd: S,
+    pub increments: &'a [Lanes],
+    pub stride: usize,
+    pub phases: &'a [Phase],
+}
+
+/// Runs `$body` with `$moves`, a constant whose bit `t` says if `$letter` may move at step `t`.
+macro_rules! by_phase {
+    ($block:expr, $letter:expr, $moves:ident => $body:expr) => {
+        match $block.phase($letter) {
+            Phase::Any => {
+                const $moves: u8 = 0xff;
+                $body
+            }
+            Phase::Even => {
+                const $moves: u8 = 0x55;
+                $body
+            }
+            Phase::Odd => {
+                const $moves: u8 = 0xaa;
+                $body
+            }
+        }
+    };
+}
+
+impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
+    #[inline(always)]
+    fn phase(self, letter: u32) -> Phase {
+        if PHASED { self.phases[letter as usize] } else { Phase::Any }
+    }
+
+    #[inline(always)]
+    pub fn row(self, letter: u32) -> &'a [Lanes] {
+        let start = letter as usize * self.stride;
+        &self.increments[start..start + T]
+    }
+
+    #[inline(always)]
+    pub fn splat(self, value: f64) -> [f64x8<S>; T] {
+        [f64x8::splat(self.simd, value); T]
+    }
+
+    #[inline(always)]
+    pub fn load(self, values: &[Lanes]) -> [f64x8<S>; T] {
+        let mut loaded = self.splat(0.0);
+        for t in 0..T {
+            loaded[t] = values[t].load(self.simd);
+        }
+        loaded
+    }
+
+    #[inline(always)]
+    pub fn store(self, values: &[f64x8<S>; T], out: &mut [Lanes]) {
+        for t in 0..T {
+            out[t] = Lanes::of(values[t]);
+        }
+    }
+
+    /// Takes one coefficient through the block, and returns its value before each step.
+    #[inline(always)]
+    pub fn advance<const MOVES: u8>(
+        self,
+        coefficient: &mut Lanes,
+        first_sums: &[f64x8<S>; T],
+        x: &[f64x8<S>; T],
+    ) -> [f64x8<S>; T] {
+        let mut value = coefficient.load(self.simd);
+        let mut before = [value; T];
+        for t in 0..T {
+            before[t] = value;
+            if MOVES >> t & 1 == 1 {
+                value = first_sums[t].mul_add(x[t], value);
+            }
+        }
+        *coefficient = Lanes::of(value);
+        before
+    }
+
+    /// `H[r]` of a word at each step, from `H[r + 1]` of its parent.
+    #[inline(always)]
+    pub fn sums<const MOVES: u8>(
+        self,
+        r: usize,
+        parent: &[f64x8<S>; T],
+        x: &[f64x8<S>; T],
+        before: &[f64x8<S>; T],
+    ) -> [f64x8<S>; T] {
+        let mut sums = *before;
+        for t in 0..T {
+            if r > 1 {
+                sums[t] *= INVERSE_FACTORIALS[r];
+            }
+            if MOVES >> t & 1 == 1 {
+                sums[t] = parent[t].mul_add(x[t], sums[t]);
+            }
+        }
+        sums
+    }
+
+    /// Advances a branch, and returns `H[1]` and `H[2]`. All sums are stored if `keep`.
+    #[inline(always)]
+    pub fn branch<const MOVES: u8>(
+        self,
+        (parent, own): (&mut [Sums], &mut [Sums]),
+        (height, keep): (usize, bool),
+        coefficient: &mut Lanes,
+        letter: u32,
+    ) -> [[f64x8<S>; T]; 2] {
+        let (parent, own) = (&parent[..height + 2], &mut own[..height + 1]);
+        let x = self.load(self.row(letter));
+        let before = self.advance::<MOVES>(coefficient, &self.load(&parent[1]), &x);
+        for r in 3..=height {
+            self.store(
+                &self.sums::<MOVES>(r, &self.load(&parent[r + 1]), &x, &before),
+                &mut own[r],
+            );
+        }
+        let second = self.sums::<MOVES>(2, &self.load(&parent[3]), &x, &before);
+        let first = self.sums::<MOVES>(1, &self.load(&parent[2]), &x, &before);
+        if keep {
+            self.store(&first, &mut own[1]);
+            self.store(&second, &mut own[2]);
+        }
+        [first, second]
+    }
+
+    #[inline(always)]
+    fn leaves(self, coefficients: &mut [Lanes], letters: &[u32], sums: &[f64x8<S>; T]) {
+        for (coefficient, &letter) in coefficients.iter_mut().zip(letters) {
+            let x = self.row(letter);
+            by_phase!(self, letter, M => self.advance::<M>(coefficient, sums, &self.load(x)));
+        }
+    }
+
+    #[inline(always)]
+    fn walk(self, trie: &Trie, stack: &mut Stack, state: &mut [Lanes]) {
+        let (mut state, mut letters) = (&mut state[..trie.len()], &trie.letters[..]);
+        let mut twigs = trie.twigs.iter();
+        macro_rules! take {
+            ($count:expr) => {{
+                let (coefficients, own_letters);
+                (coefficients, state) = state.split_at_mut($count);
+                (own_letters, letters) = letters.split_at($count);
+                (coefficients, own_letters)
+            }};
+        }
+        for branch in &trie.branches {
+            let [first, second] = if branch.level == 0 {
+                [self.splat(1.0), self.splat(0.5)]
+            } else {
+                let (coefficient, letter) = take!(1);
+                let (rows, height) = (stack.rows(branch.level as usize), branch.height as usize);
+                let (coefficient, letter) = (&mut coefficient[0], letter[0]);
+                by_phase!(self, letter, M => {
+                    self.branch::<M>(rows, (height, height > 2), coefficient, letter)
+                })
+            };
+            if branch.leaves > 0 {
+                let (coefficients, letters) = take!(branch.leaves as usize);
+                self.leaves(coefficients, letters, &first);
+            }
+            for &leaves in twigs.by_ref().take(branch.twigs as usize) {
+                let (coefficients, letters) = take!(1 + leaves as usize);
+                let x = self.row(letters[0]);
+                let sums = by_phase!(self, letters[0], M => {
+                    let x = self.load(x);
+                    let before = self.advance::<M>(&mut coefficients[0], &first, &x);
+                    self.sums::<M>(1, &second, &x, &before)
+                });
+                self.leaves(&mut coefficients[1..], &letters[1..], &sums);
+            }
+        }
+    }
+}
+
+/// Cuts `count` steps into blocks of nearly equal length: (first step, length).
+/// Blocks of phased steps keep even lengths.
+#[inline(always)]
+pub(super) fn blocks(
+    count: usize,
+    longest: usize,
+    phased: bool,
+) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
+    let blocks = count.div_ceil(longest);
+    let unit = 1 + usize::from(phased);
+    let (length, longer) = match count.is_multiple_of(longest) {
+        true => (longest, 0),
+        false => (count / unit / blocks * unit, count / unit % blocks),
+    };
+    (0..blocks)
+        .map(move |i| (i * length + i.min(longer) * unit, length + unit * usize::from(i < longer)))
+}
+
+/// Takes the coefficients in `state` through `steps`.
+pub(super) fn walk(
+    level: SimdLevel,
+    trie: &Trie,
+    steps: &Steps,
+    stack: &mut Stack,
+    state: &mut [Lanes],
+) {
+    #[inline(never)]
+    fn block<const T: usize, const PHASED: bool>(
+        level: SimdLevel,
+        (trie, steps, first): (&Trie, &Steps, usize),
+        stack: &mut Stack,
+        state: &mut [Lanes],
+    ) {
+        let (increments, stride, phases) = (&steps.rows[first..], steps.stride, steps.phases);
+        with_simd!(level, simd => {
+            Block::<_, T, PHASED> { simd, increments, stride, phases }.walk(trie, stack, state)
+        });
+    }
+    let longest = if has_wide_registers(level) { BLOCK } else { BLOCK / 2 };
+    let phased = !steps.phases.is_empty();
+    for (first, length) in blocks(steps.count, longest, phased) {
+        let kernel = match (length, phased) {
+            (1, false) => block::<1, false>,
+            (2, false) => block::<2, false>,
+            (3, false) => block::<3, false>,
+            (4, false) => block::<4, false>,
+            (5, false) => block::<5, false>,
+            (6, false) => block::<6, false>,
+            (7, false) => block::<7, false>,
+            (_, false) => block::<8, false>,
+            (2, true) => block::<2, true>,
+            (4, true) => block::<4, true>,
+            (6, true) => block::<6, true>,
+            (_, true) => block::<8, true>,
+        };
+        kernel(level, (trie, steps, first), stack, state);
+    }
+}

@@ -1,0 +1,149 @@
+//! The crate's one error type, and the limits that it reports.
+
+/// The longest word, and so the greatest depth.
+pub const MAX_DEPTH: usize = 64;
+
+/// The most terms that one signature may have.
+pub const MAX_FEATURES: usize = 1 << 24;
+
+/// The most terms that may be spelled out for a logarithm, a change of basis or a shuffle.
+pub const MAX_TERMS: usize = 1 << 28;
+
+/// The result of everything here that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a call was refused or could not finish.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An argument has a value that makes no sense, alone or with the others.
+    #[error("{name} {problem}")]
+    Argument {
+        /// The argument.
+        name: &'static str,
+        /// What is wrong, and the remedy.
+        problem: String,
+    },
+    /// A slice has the wrong length.
+    #[error("{name} has length {found}, but must have length {expected}")]
+    Length {
+        /// The argument.
+        name: &'static str,
+        /// The length that it needs.
+        expected: usize,
+        /// The length that it has.
+        found: usize,
+    },
+    /// The streams have another number of channels than the transform was built for.
+    #[error("the streams have {found} channels, but {expected} were expected")]
+    Channels {
+        /// The channels that were expected.
+        expected: usize,
+        /// The channels that were given.
+        found: usize,
+    },
+    /// A stream has no points.
+    #[error("stream {stream} has no points; a stream needs at least one")]
+    EmptyStream {
+        /// The stream's position in the batch.
+        stream: usize,
+    },
+    /// A value is NaN or infinite.
+    #[error(
+        "x is {value} at stream {stream}, point {point}, channel {channel}; \
+         drop or fill values that are not finite"
+    )]
+    NotFinite {
+        /// The stream's position in the batch.
+        stream: usize,
+        /// The point's position in the stream.
+        point: usize,
+        /// The channel.
+        channel: usize,
+        /// The value found there.
+        value: f64,
+    },
+    /// A time is not finite, or is earlier than the one before it.
+    #[error("times must be finite and never go back, but do not at stream {stream}, point {point}")]
+    TimeOrder {
+        /// The stream's position in the batch.
+        stream: usize,
+        /// The point's position in the stream.
+        point: usize,
+    },
+    /// The input is finite, but a result is too large for its type.
+    #[error("the result for stream {stream} overflows; scale the values down or lower the depth")]
+    Overflow {
+        /// The stream's position in the batch.
+        stream: usize,
+    },
+    /// The request is past a stated limit. Nothing was allocated for it.
+    #[error("{what} would have {} terms, past the limit of {limit}; {remedy}", readable(*.size))]
+    TooLarge {
+        /// What was asked for.
+        what: String,
+        /// Its size, which may not fit in an integer.
+        size: f64,
+        /// The limit that it passes.
+        limit: usize,
+        /// What to do instead.
+        remedy: &'static str,
+    },
+    /// The machine refused the memory for a result.
+    #[error("there is no memory for a result of {items} items; work in smaller batches")]
+    OutOfMemory {
+        /// How many items were asked for.
+        items: usize,
+    },
+    /// The caller stopped the computation.
+    #[error("the computation was interrupted")]
+    Interrupted,
+}
+
+fn readable(size: f64) -> String {
+    match size {
+        ..1e15 => format!("{size:.0}"),
+        f64::INFINITY => "over 1e308".into(),
+        _ => format!("{size:.2e}"),
+    }
+}
+
+impl Error {
+    pub(crate) fn argument(name: &'static str, problem: impl Into<String>) -> Self {
+        Self::Argument { name, problem: problem.into() }
+    }
+}
+
+pub(crate) fn check_length(name: &'static str, found: usize, expected: usize) -> Result<()> {
+    if found == expected { Ok(()) } else { Err(Error::Length { name, expected, found }) }
+}
+
+pub(crate) fn check_positive(name: &'static str, count: usize) -> Result<()> {
+    if count > 0 { Ok(()) } else { Err(Error::argument(name, "must be at least 1, not 0")) }
+}
+
+pub(crate) fn check_size(
+    size: f64,
+    limit: usize,
+    remedy: &'static str,
+    what: impl FnOnce() -> String,
+) -> Result<()> {
+    if size <= limit as f64 {
+        return Ok(());
+    }
+    Err(Error::TooLarge { what: what(), size, limit, remedy })
+}
+
+/// `len` zeros, or an error where a plain allocation would abort.
+pub(crate) fn zeros<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
+    let mut values = with_room(len)?;
+    values.resize(len, T::default());
+    Ok(values)
+}
+
+/// An empty vector with room for `len` items, or an error where a plain allocation would abort.
+pub(crate) fn with_room<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { items: len })?;
+    Ok(values)
+}

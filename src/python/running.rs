@@ -1,0 +1,142 @@
+//! The running signature for Python. `update` is native, since a Python frame would cost more
+//! than the tick itself.
+
+use numpy::{PyArray1, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyFloat, PyList};
+
+use super::arrays::slice;
+use super::settings::Named;
+use super::transform::build;
+use crate::error::check_length;
+use crate::running::State;
+use crate::{History, RunningSignature, Stamp};
+
+/// Points, whether they have times, their stamps, the recent signature, and the channels' sums.
+type Stored = (Vec<f64>, bool, Vec<StoredStamp>, Vec<f64>, Vec<f64>);
+
+/// One of: a float, a whole number, or nanoseconds.
+type StoredStamp = (Option<f64>, Option<i64>, Option<i64>);
+
+#[pyclass(subclass, module = "streamsig._native")]
+pub(super) struct Running {
+    inner: Option<RunningSignature>,
+    needs_times: bool,
+}
+
+impl Running {
+    fn inner(&mut self) -> PyResult<&mut RunningSignature> {
+        self.inner.as_mut().ok_or_else(|| PyValueError::new_err("__init__ has not been called"))
+    }
+
+    /// Takes one point in a common form, and says whether it was in one.
+    fn try_tick(&mut self, point: &Bound<PyAny>, time: Option<&Bound<PyAny>>) -> PyResult<bool> {
+        let stamp = match time.map(|time| time.cast::<PyFloat>()) {
+            None if !self.needs_times => Stamp::None,
+            Some(Ok(time)) => Stamp::Seconds(time.value()),
+            _ => return Ok(false),
+        };
+        let (inner, listed): (_, Option<Vec<_>>);
+        inner = self.inner()?;
+        let values = if let Ok(array) = point.cast_exact::<PyUntypedArray>() {
+            let is_point = matches!(array.shape(), [_] | [1, _]);
+            if is_point { slice(point).ok() } else { None }
+        } else if let Ok(list) = point.cast_exact::<PyList>() {
+            listed = list.iter().map(|item| Some(item.cast::<PyFloat>().ok()?.value())).collect();
+            listed.as_deref()
+        } else {
+            None
+        };
+        match values {
+            Some(values) if values.len() == inner.channels() => {
+                Ok(inner.push(values, stamp).map(|()| true)?)
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+#[pymethods]
+impl Running {
+    #[new]
+    #[pyo3(signature = (*_args, **_kwargs))]
+    fn new(_args: &Bound<PyAny>, _kwargs: Option<&Bound<PyAny>>) -> Self {
+        Self { inner: None, needs_times: false }
+    }
+
+    fn _start(
+        &mut self,
+        shape: (usize, usize),
+        chain: Vec<Named>,
+        length: Option<usize>,
+        duration: Option<f64>,
+        needs_times: bool,
+    ) -> PyResult<()> {
+        let trailing = length.map(History::Points).or(duration.map(History::Duration));
+        let transform = build(shape.0, shape.1, &chain, None, None)?;
+        let inner = RunningSignature::new(transform, trailing.unwrap_or(History::All))?;
+        *self = Self { inner: Some(inner), needs_times };
+        Ok(())
+    }
+
+    /// Add one point `(channels,)` or several `(points, channels)`, with a time for each if the
+    /// stream has times. If any is refused, none is added.
+    #[pyo3(signature = (points, times = None))]
+    fn update(
+        slf: &Bound<Self>,
+        points: &Bound<PyAny>,
+        times: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        if slf.try_borrow_mut()?.try_tick(points, times)? {
+            return Ok(());
+        }
+        let (points, kind, clock): (Bound<PyAny>, char, Bound<PyAny>) =
+            slf.call_method1("_read", (points, times))?.extract()?;
+        let (points, mut running) = (slice(&points)?, slf.try_borrow_mut()?);
+        let inner = running.inner()?;
+        if kind == '-' {
+            return Ok(inner.extend(points, |_| Stamp::None)?);
+        }
+        check_length("times", clock.len()?, points.len() / inner.channels())?;
+        if kind == 'f' {
+            let seconds = slice(&clock)?;
+            return Ok(inner.extend(points, |i| Stamp::Seconds(seconds[i]))?);
+        }
+        let (ticks, stamp) =
+            (slice(&clock)?, if kind == 'i' { Stamp::Whole } else { Stamp::Nanos });
+        Ok(inner.extend(points, |i| stamp(ticks[i]))?)
+    }
+
+    /// The signature of the points covered now, as a new float64 array.
+    #[getter]
+    fn value<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        Ok(PyArray1::from_slice(py, self.inner()?.value()?))
+    }
+
+    /// Forget every point.
+    fn reset(&mut self) -> PyResult<()> {
+        self.inner().map(RunningSignature::reset)
+    }
+
+    fn _stored(&mut self) -> PyResult<Stored> {
+        let State { points, stamps, timed, recent, sums } = self.inner()?.state.clone();
+        let stamps = stamps.into_iter().map(|stamp| match stamp {
+            Stamp::Seconds(time) => (Some(time), None, None),
+            Stamp::Whole(time) => (None, Some(time), None),
+            Stamp::Nanos(time) => (None, None, Some(time)),
+            Stamp::None => (None, None, None),
+        });
+        Ok((points.into(), timed, stamps.collect(), recent, sums))
+    }
+
+    fn _restore(&mut self, stored: Stored) -> PyResult<()> {
+        let (points, timed, stamps, recent, sums) = stored;
+        let stamps = stamps.into_iter().map(|(seconds, whole, nanos)| {
+            let stamp = seconds.map(Stamp::Seconds).or(whole.map(Stamp::Whole));
+            stamp.or(nanos.map(Stamp::Nanos)).unwrap_or(Stamp::None)
+        });
+        let state = State { points: points.into(), stamps: stamps.collect(), timed, recent, sums };
+        Ok(self.inner()?.restore(state)?)
+    }
+}

@@ -1,0 +1,171 @@
+//! Transforms, embedders and windows for Python.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+
+use super::arrays::{Batch, slice, slice_mut, with_streams};
+use super::settings::{self, Named, WindowSpec, with_window};
+use super::threads::run;
+use crate::{Moments, Real, Slice, Streams, Word};
+
+type Floats<'py> = Bound<'py, PyArray1<f64>>;
+type Integers<'py> = Bound<'py, PyArray1<i64>>;
+type PyMoments<'py> = (f64, Floats<'py>, Floats<'py>);
+
+pub(super) fn build(
+    channels: usize,
+    depth: usize,
+    chain: &[Named],
+    basis: Option<&str>,
+    words: Option<Vec<Word>>,
+) -> PyResult<crate::Transform> {
+    let mut builder =
+        crate::Transform::builder(channels, depth).embed(settings::embeddings(chain)?);
+    if let Some(basis) = basis {
+        builder = builder.log(settings::basis(basis)?);
+    }
+    if let Some(words) = words {
+        builder = builder.words(words);
+    }
+    Ok(builder.build()?)
+}
+
+fn slices<T: Real>(
+    streams: &Streams<T>,
+    window: Option<&WindowSpec>,
+) -> PyResult<Option<Vec<Slice>>> {
+    window.map(|spec| with_window(spec, |window| Ok(window.slices(streams)?))).transpose()
+}
+
+fn moments_to_python(py: Python, Moments { weight, mean, squares }: Moments) -> PyMoments {
+    (weight, mean.into_pyarray(py), squares.into_pyarray(py))
+}
+
+#[pyclass(frozen, module = "streamsig._native")]
+pub(super) struct Transform(pub crate::Transform);
+
+#[pymethods]
+impl Transform {
+    #[new]
+    fn new(
+        channels: usize,
+        depth: usize,
+        chain: Vec<Named>,
+        basis: Option<&str>,
+        words: Option<Vec<Word>>,
+    ) -> PyResult<Self> {
+        build(channels, depth, &chain, basis, words).map(Self)
+    }
+
+    #[getter]
+    fn width(&self) -> usize {
+        self.0.width()
+    }
+
+    fn write(
+        &self,
+        batch: Batch,
+        window: Option<WindowSpec>,
+        out: &Bound<PyAny>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<()> {
+        with_streams!(batch, T, |streams, occupied| {
+            let slices = slices(streams, window.as_ref())?;
+            let (slices, rows) = (slices.as_deref(), slice_mut::<T>(out, occupied)?);
+            run(out.py(), n_jobs, self.0.cycles(streams, slices), |control| {
+                self.0.write_under(control, streams, slices, rows)
+            })
+        })
+    }
+
+    fn moments<'py>(
+        &self,
+        py: Python<'py>,
+        batch: Batch,
+        weights: Option<&Bound<PyAny>>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<PyMoments<'py>> {
+        let weights = weights.map(slice).transpose()?;
+        let moments = with_streams!(batch, T, |streams, _| {
+            run(py, n_jobs, self.0.cycles(streams, None), |control| {
+                self.0.moments_under(control, streams, weights)
+            })
+        })?;
+        Ok(moments_to_python(py, moments))
+    }
+}
+
+#[pyfunction]
+fn merge_moments<'py>(
+    py: Python<'py>,
+    first: (f64, Bound<PyAny>, Bound<PyAny>),
+    second: (f64, Bound<PyAny>, Bound<PyAny>),
+) -> PyResult<PyMoments<'py>> {
+    let [first, second] = [first, second].map(|(weight, mean, squares)| -> PyResult<_> {
+        Ok(Moments { weight, mean: slice(&mean)?.to_vec(), squares: slice(&squares)?.to_vec() })
+    });
+    let mut merged = first?;
+    merged.merge(&second?)?;
+    Ok(moments_to_python(py, merged))
+}
+
+#[pyclass(frozen, module = "streamsig._native")]
+struct Embedder(crate::Embedder);
+
+#[pymethods]
+impl Embedder {
+    #[new]
+    fn new(channels: usize, chain: Vec<Named>) -> PyResult<Self> {
+        Ok(Self(crate::Embedder::new(channels, &settings::embeddings(&chain)?)?))
+    }
+
+    #[getter]
+    fn channels(&self) -> usize {
+        self.0.channels()
+    }
+
+    fn points(&self, points: usize) -> usize {
+        self.0.points(points)
+    }
+
+    fn write(&self, batch: Batch, out: &Bound<PyAny>) -> PyResult<()> {
+        with_streams!(batch, T, |streams, occupied| {
+            let points = slice_mut::<T>(out, occupied)?;
+            let cycles = 20.0 * points.len() as f64;
+            run(out.py(), Some(1), cycles, |control| self.0.write_under(control, streams, points))
+        })
+    }
+}
+
+/// The number of rows that a window gives, and the number for one stream of `points`.
+#[pyfunction]
+fn window_count(batch: Batch, window: WindowSpec, points: usize) -> PyResult<(usize, usize)> {
+    with_streams!(batch, T, |streams, _| {
+        with_window(&window, |window| Ok((window.count(streams)?, window.count_in(points))))
+    })
+}
+
+/// Each row's stream (-1 if it has no points), first point, and one past its last.
+#[pyfunction]
+fn window_bounds<'py>(
+    py: Python<'py>,
+    batch: Batch,
+    window: WindowSpec,
+) -> PyResult<(Integers<'py>, Integers<'py>, Integers<'py>)> {
+    let slices = with_streams!(batch, T, |streams, _| slices(streams, Some(&window)))?;
+    let column =
+        |pick: fn(&Slice) -> i64| PyArray1::from_iter(py, slices.iter().flatten().map(pick));
+    Ok((
+        column(|slice| if slice.stop > slice.start { slice.stream as i64 } else { -1 }),
+        column(|slice| slice.start as i64),
+        column(|slice| slice.stop as i64),
+    ))
+}
+
+pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Transform>()?;
+    module.add_class::<Embedder>()?;
+    module.add_function(wrap_pyfunction!(merge_moments, module)?)?;
+    module.add_function(wrap_pyfunction!(window_count, module)?)?;
+    module.add_function(wrap_pyfunction!(window_bounds, module)?)
+}

@@ -1,0 +1,297 @@
+//! Signatures that follow a stream tick by tick.
+
+use std::collections::VecDeque;
+
+use crate::algebra::tensor::Side;
+use crate::engine::scratch::carve;
+use crate::error::{Error, MAX_TERMS, Result, check_length, check_positive, check_size};
+use crate::streams::pattern::Part;
+use crate::streams::times::{NANOS_PER_SECOND, difference};
+use crate::streams::window::{check_duration, is_old};
+use crate::transform::Transform;
+
+/// How much of the past a [`RunningSignature`] covers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum History {
+    /// Every point so far.
+    All,
+    /// The last so many points.
+    Points(usize),
+    /// From the point in force this many seconds before the latest.
+    Duration(f64),
+}
+
+/// When a tick came. A stream's ticks all have no time, all a number, or all a nanosecond stamp.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stamp {
+    /// No time: points count 0, 1, 2, ...
+    None,
+    /// Seconds, or any unit that is used throughout.
+    Seconds(f64),
+    /// The same, as an integer that `f64` might round.
+    Whole(i64),
+    /// A nanosecond stamp.
+    Nanos(i64),
+}
+
+/// The features of a stream that is still arriving.
+///
+/// It suits a tick handler. It never locks or uses threads, and allocates only while a trailing
+/// window grows to a new largest size. A refused tick changes nothing. A tick costs the same on
+/// average whatever the window's length; once in each pass through the window, one tick takes time
+/// in proportion to that length.
+///
+/// ```
+/// use streamsig::{History, RunningSignature, Stamp, Transform};
+///
+/// let mut running = RunningSignature::new(Transform::signature(1, 2)?, History::Points(2))?;
+/// for price in [10.0, 11.0, 14.0] {
+///     running.push(&[price], Stamp::None)?;
+/// }
+/// assert!(running.push(&[f64::NAN], Stamp::None).is_err());
+/// assert_eq!(running.value()?, [3.0, 4.5]);
+/// # Ok::<(), streamsig::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct RunningSignature {
+    transform: Transform,
+    history: History,
+    pub(crate) state: State,
+    /// For each of the oldest points, the signature from there to where `state.recent` starts.
+    /// The oldest is last. Dropping a point pops it, so nothing is ever divided out.
+    suffixes: Vec<f64>,
+    room: Vec<f64>,
+    slots: Vec<f64>,
+    row: Vec<f64>,
+}
+
+/// All that has to be stored to carry on later.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct State {
+    /// The points of a trailing window; for all history, the first and the latest.
+    pub points: VecDeque<f64>,
+    /// One for each of `points`. Without times, they hold the points' numbers as seconds.
+    pub stamps: VecDeque<Stamp>,
+    pub timed: bool,
+    /// The signature of the body since the end of the suffixes.
+    pub recent: Vec<f64>,
+    /// The sum of each channel over all history.
+    pub sums: Vec<f64>,
+}
+
+/// The time from one stamp to another, which is negative or NaN if they are out of order.
+fn between(earlier: Stamp, later: Stamp) -> f64 {
+    match (earlier, later) {
+        (Stamp::Seconds(a), Stamp::Seconds(b)) => b - a,
+        (Stamp::Seconds(a), Stamp::Whole(b)) => b as f64 - a,
+        (Stamp::Whole(a), Stamp::Seconds(b)) => b - a as f64,
+        (Stamp::Whole(a), Stamp::Whole(b)) => difference(a, b),
+        (Stamp::Nanos(a), Stamp::Nanos(b)) => difference(a, b) / NANOS_PER_SECOND,
+        _ => f64::NAN,
+    }
+}
+
+impl RunningSignature {
+    /// Follows a new stream. Any running sum must be the transform's first embedding.
+    pub fn new(transform: Transform, history: History) -> Result<Self> {
+        let engine = &transform.engine;
+        if !engine.chain.earlier.is_empty() {
+            let problem = "has CumSum after another embedding; a running signature needs it first";
+            return Err(Error::argument("embed", problem));
+        }
+        let (columns, width) = (engine.chain.last.columns, engine.space().width());
+        match history {
+            History::All => {}
+            History::Duration(duration) => check_duration(duration)?,
+            History::Points(length) => {
+                check_positive("length", length)?;
+                let size = length as f64 * width as f64;
+                check_size(size, MAX_TERMS, "shorten it", || "the trailing window".into())?;
+            }
+        }
+        let state = State {
+            points: VecDeque::with_capacity(3 * columns),
+            stamps: VecDeque::with_capacity(3),
+            timed: false,
+            recent: vec![0.0; width],
+            sums: vec![0.0; columns],
+        };
+        let room = vec![0.0; 3 * (columns + 1) + engine.assembler().scratch()];
+        let (slots, row) = (vec![0.0; engine.readout().slots], vec![0.0; engine.width]);
+        Ok(Self { transform, history, state, suffixes: Vec::new(), room, slots, row })
+    }
+
+    /// The number of values in a point.
+    pub fn channels(&self) -> usize {
+        self.state.sums.len()
+    }
+
+    /// Forgets every point.
+    pub fn reset(&mut self) {
+        self.state.points.clear();
+        self.state.stamps.clear();
+        self.state.recent.fill(0.0);
+        self.state.sums.fill(0.0);
+        self.suffixes.clear();
+    }
+
+    /// Adds a point.
+    pub fn push(&mut self, point: &[f64], stamp: Stamp) -> Result<()> {
+        check_length("the point", point.len(), self.channels())?;
+        self.extend(point, |_| stamp)
+    }
+
+    /// Adds several points, end to end, with the stamp of each: all of them, or none.
+    pub fn extend(&mut self, points: &[f64], stamp: impl Fn(usize) -> Stamp) -> Result<()> {
+        let columns = self.channels();
+        let mut latest = self.state.stamps.back().copied();
+        let mut timed = latest.map(|_| self.state.timed);
+        for (point, values) in points.chunks(columns).enumerate() {
+            check_length("the point", values.len(), columns)?;
+            if let Some(channel) = values.iter().position(|value| !value.is_finite()) {
+                return Err(Error::NotFinite { stream: 0, point, channel, value: values[channel] });
+            }
+            let stamp = stamp(point);
+            let has_time = stamp != Stamp::None;
+            let other_kind =
+                |before| matches!(before, Stamp::Nanos(_)) != matches!(stamp, Stamp::Nanos(_));
+            if *timed.get_or_insert(has_time) != has_time
+                || has_time && latest.is_some_and(other_kind)
+            {
+                let problem = "must be given for all points or for none, and be of one kind";
+                return Err(Error::argument("times", problem));
+            }
+            if has_time {
+                self.transform.engine.chain.check(columns, true)?;
+                if !(0.0..=f64::MAX).contains(&between(latest.unwrap_or(stamp), stamp)) {
+                    return Err(Error::TimeOrder { stream: 0, point });
+                }
+                latest = Some(stamp);
+            }
+        }
+        self.state.timed = timed.unwrap_or(false);
+        points.chunks(columns).enumerate().for_each(|(i, point)| self.accept(point, stamp(i)));
+        Ok(())
+    }
+
+    fn accept(&mut self, point: &[f64], stamp: Stamp) {
+        let state = &mut self.state;
+        let stamp = match (stamp, state.stamps.back()) {
+            (Stamp::None, Some(Stamp::Seconds(number))) => Stamp::Seconds(number + 1.0),
+            (Stamp::None, _) => Stamp::Seconds(0.0),
+            _ => stamp,
+        };
+        state.points.extend(point);
+        state.stamps.push_back(stamp);
+        state.sums.iter_mut().zip(point).for_each(|(sum, value)| *sum += value);
+        let count = state.stamps.len();
+        if count > 1 {
+            self.attach_step(Side::Back, count - 2);
+        }
+        if self.history == History::All && count == 3 {
+            self.state.points.drain(point.len()..2 * point.len());
+            self.state.stamps.remove(1);
+        }
+        while self.has_expired_point() {
+            self.drop_oldest();
+        }
+    }
+
+    fn has_expired_point(&self) -> bool {
+        let stamps = &self.state.stamps;
+        match self.history {
+            History::All => false,
+            History::Points(length) => stamps.len() > length,
+            History::Duration(duration) => {
+                stamps.len() > 1
+                    && is_old(between(stamps[1], stamps[stamps.len() - 1]), Some(duration))
+            }
+        }
+    }
+
+    /// Attaches the step after point `index`: at the back of `recent`, or the front of a suffix.
+    fn attach_step(&mut self, side: Side, index: usize) {
+        let (engine, state) = (&self.transform.engine, &mut self.state);
+        let (columns, width) = (state.sums.len(), state.recent.len());
+        let (ends, room) = self.room.split_at_mut(3 * (columns + 1));
+        let [pair, increments] = carve(ends, [2 * columns, columns + 1]);
+        pair.iter_mut()
+            .zip(state.points.range(index * columns..))
+            .for_each(|(to, from)| *to = *from);
+        let elapsed = between(state.stamps[index], state.stamps[index + 1]);
+        engine.chain.last.increments(&pair[..columns], &pair[columns..], elapsed, increments);
+        let top = self.suffixes.len().saturating_sub(width);
+        let tensor = if side == Side::Back { &mut state.recent } else { &mut self.suffixes[top..] };
+        engine.attach((side, Part::Body), increments, tensor, room);
+    }
+
+    fn drop_oldest(&mut self) {
+        let width = self.state.recent.len();
+        if self.suffixes.is_empty() {
+            self.suffixes.resize(width, 0.0);
+            for index in (0..self.state.stamps.len() - 1).rev() {
+                self.attach_step(Side::Front, index);
+                if index > 0 {
+                    self.suffixes.extend_from_within(self.suffixes.len() - width..);
+                }
+            }
+            self.state.recent.fill(0.0);
+        }
+        self.suffixes.truncate(self.suffixes.len() - width);
+        self.state.points.drain(..self.state.sums.len());
+        self.state.stamps.pop_front();
+    }
+
+    /// The row of the points covered now. Before the first point it is zero.
+    pub fn value(&mut self) -> Result<&[f64]> {
+        let (engine, state) = (&self.transform.engine, &self.state);
+        let (Some(&oldest), Some(&latest)) = (state.stamps.front(), state.stamps.back()) else {
+            self.row.fill(0.0);
+            return Ok(&self.row);
+        };
+        let (columns, width) = (state.sums.len(), state.recent.len());
+        let tensor = &mut self.slots[..width];
+        match self.suffixes.rchunks_exact(width).next() {
+            Some(suffix) => engine.product((suffix, &state.recent), tensor),
+            None => tensor.copy_from_slice(&state.recent),
+        }
+        if engine.assembler().finishes() {
+            let (ends, room) = self.room.split_at_mut(3 * (columns + 1));
+            let [first, last] = carve(ends, [columns + 1; 2]);
+            let pattern = &engine.chain.last;
+            for column in 0..columns {
+                let mut values = state.points.range(column..).step_by(columns);
+                first[column] = state.points[column];
+                last[column] = match self.history {
+                    _ if !pattern.summed || pattern.steps(Part::Tail) == 0 => {
+                        values.next_back().copied().unwrap_or(0.0)
+                    }
+                    History::All => state.sums[column],
+                    _ => values.sum(),
+                };
+            }
+            (first[columns], last[columns]) = (0.0, between(oldest, latest));
+            engine.finish([first, last], tensor, room);
+        }
+        if engine.read(&mut self.slots, &mut self.row) {
+            return Ok(&self.row);
+        }
+        Err(Error::Overflow { stream: 0 })
+    }
+
+    /// Carries on from a stored state. A trailing window is worked out again from its points.
+    #[cfg(feature = "python")]
+    pub(crate) fn restore(&mut self, mut state: State) -> Result<()> {
+        check_length("points", state.points.len(), state.stamps.len() * self.channels())?;
+        check_length("sums", state.sums.len(), self.channels())?;
+        check_length("signature", state.recent.len(), self.state.recent.len())?;
+        self.reset();
+        if self.history == History::All {
+            self.state = state;
+            return Ok(());
+        }
+        let stamps = state.stamps;
+        let stamp = |point: usize| if state.timed { stamps[point] } else { Stamp::None };
+        self.extend(state.points.make_contiguous(), stamp)
+    }
+}

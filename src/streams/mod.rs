@@ -1,0 +1,14 @@
+//! Borrowed batches, embeddings and windows: points in, increments out.
+
+mod batch;
+mod embedding;
+pub(crate) mod pattern;
+pub(crate) mod times;
+pub(crate) mod window;
+
+pub(crate) use batch::Stream;
+pub use batch::{Slice, Streams};
+pub(crate) use embedding::Chain;
+pub use embedding::Embedding;
+pub use times::Times;
+pub use window::{Queries, Window};

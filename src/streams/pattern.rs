@@ -1,0 +1,219 @@
+//! An embedded stream as a head, a body that repeats for each raw step, and a tail.
+//!
+//! No embedding mixes channels, so each embedded channel follows one *column*: a raw channel, or
+//! the clock, which comes after them. Points, increments, windows and gradients all read this table.
+
+use fearless_simd::Simd;
+
+use super::Stream;
+use crate::simd::{Lane, Real};
+
+/// A value as a combination of its column at the raw point before, and at the raw point here.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Form {
+    pub before: f64,
+    pub here: f64,
+    pub constant: f64,
+}
+
+impl Form {
+    pub const ZERO: Self = Self::constant(0.0);
+    pub const HERE: Self = Self { here: 1.0, ..Self::ZERO };
+
+    pub const fn constant(constant: f64) -> Self {
+        Self { before: 0.0, here: 0.0, constant }
+    }
+
+    pub fn one_step_ago(self) -> Self {
+        Self { before: self.here, here: 0.0, ..self }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            before: self.before - other.before,
+            here: self.here - other.here,
+            constant: self.constant - other.constant,
+        }
+    }
+
+    /// The value of a form that reads only the point here, as those of heads and tails do.
+    #[inline(always)]
+    pub fn at<S: Simd, L: Lane>(self, simd: S, here: L) -> L {
+        here.mul_add(simd, L::splat(self.here), L::splat(self.constant))
+    }
+}
+
+/// One embedded channel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Track {
+    pub column: usize,
+    /// For a normalized clock, its divisor, as a form of the stream's duration.
+    pub total: Option<Form>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Part {
+    Head,
+    Body,
+    Tail,
+}
+
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    /// The number of raw channels, which is also the clock's column.
+    pub columns: usize,
+    /// Whether the raw channels are replaced by their running sums.
+    pub summed: bool,
+    pub tracks: Vec<Track>,
+    /// The embedded channels that follow the clock.
+    pub clocks: Vec<usize>,
+    /// By part, then point by point. The head's first point is where the path starts.
+    positions: [Vec<Form>; 3],
+    /// By part, then step by step. In the body, `here` weighs the raw increment, and is 0 or 1.
+    moves: [Vec<Form>; 3],
+    steps: [usize; 3],
+}
+
+impl Pattern {
+    pub fn new(
+        columns: usize,
+        summed: bool,
+        tracks: Vec<Track>,
+        positions: [Vec<Form>; 3],
+        moves: [Vec<Form>; 3],
+    ) -> Self {
+        let clocks = (0..tracks.len()).filter(|&c| tracks[c].column == columns).collect();
+        let steps = moves.each_ref().map(|moves| moves.len() / tracks.len());
+        Self { columns, summed, tracks, clocks, positions, moves, steps }
+    }
+
+    #[inline(always)]
+    pub fn channels(&self) -> usize {
+        self.tracks.len()
+    }
+
+    /// The number of embedded steps in a part.
+    #[inline(always)]
+    pub fn steps(&self, part: Part) -> usize {
+        self.steps[part as usize]
+    }
+
+    #[inline(always)]
+    pub fn moves(&self, part: Part, step: usize) -> &[Form] {
+        &self.moves[part as usize][step * self.channels()..][..self.channels()]
+    }
+
+    /// How many points a stream of `points` becomes.
+    pub fn points(&self, points: usize) -> usize {
+        let body = (points - 1).saturating_mul(self.steps(Part::Body));
+        body.saturating_add(1 + self.steps(Part::Head) + self.steps(Part::Tail))
+    }
+
+    pub fn normalizes(&self) -> bool {
+        self.clocks.iter().any(|&channel| self.tracks[channel].total.is_some())
+    }
+
+    /// The columns at the first or last point of a stream. The clock starts at zero.
+    #[inline(always)]
+    pub fn end_value<T: Real>(&self, stream: &Stream<T>, part: Part, column: usize) -> f64 {
+        let value = |point: usize| stream.values[point * self.columns + column].widen();
+        match (part, column == self.columns) {
+            (Part::Tail, true) => stream.duration(),
+            (Part::Tail, false) if self.summed => (0..stream.points).map(value).sum(),
+            (Part::Tail, false) => value(stream.points - 1),
+            (_, true) => 0.0,
+            (_, false) => value(0),
+        }
+    }
+
+    /// The increment of each column from one point to the next.
+    pub fn increments<T: Real>(&self, before: &[T], here: &[T], elapsed: f64, out: &mut [f64]) {
+        for ((out, before), here) in out[..self.columns].iter_mut().zip(before).zip(here) {
+            *out = if self.summed { here.widen() } else { here.widen() - before.widen() };
+        }
+        out[self.columns] = elapsed;
+    }
+
+    /// One embedded step, with clocks unscaled. `columns` holds the raw increments for the body,
+    /// and the values at that end for the head or tail.
+    #[inline(always)]
+    pub fn step<S: Simd, L: Lane>(
+        &self,
+        simd: S,
+        (part, step): (Part, usize),
+        columns: &[L],
+        out: &mut [L],
+    ) {
+        for ((out, form), track) in out.iter_mut().zip(self.moves(part, step)).zip(&self.tracks) {
+            *out = form.at(simd, columns[track.column]);
+        }
+    }
+
+    /// `value` in the units of a channel, in a stream of this duration.
+    #[inline(always)]
+    pub fn scaled<S: Simd, L: Lane>(&self, simd: S, channel: usize, value: L, duration: L) -> L {
+        match self.tracks[channel].total {
+            Some(total) => value.ratio(simd, total.at(simd, duration)),
+            None => value,
+        }
+    }
+
+    /// How far a clock channel moves in all. A sum of its steps would be off by rounding.
+    #[inline(always)]
+    pub fn clock_total<S: Simd, L: Lane>(&self, simd: S, channel: usize, duration: L) -> L {
+        let [head, body, tail] = &self.positions;
+        let ending = if tail.is_empty() { body } else { tail };
+        let last = ending[ending.len() - self.channels() + channel];
+        let whole = Form { constant: last.constant - head[channel].constant, ..last };
+        self.scaled(simd, channel, whole.at(simd, duration), duration)
+    }
+
+    /// The part whose points come from each raw point, in order, with that raw point.
+    fn schedule(points: usize) -> impl Iterator<Item = (Part, usize)> {
+        let body = (1..points).map(|point| (Part::Body, point));
+        [(Part::Head, 0)].into_iter().chain(body).chain([(Part::Tail, points - 1)])
+    }
+
+    /// Appends the embedded points of a stream.
+    pub fn embed<T: Real>(&self, stream: &Stream<T>, out: &mut Vec<f64>) {
+        let (simd, duration) = (fearless_simd::Fallback::new(), stream.duration());
+        let (mut before, mut here) = (vec![0.0; self.columns + 1], vec![0.0; self.columns + 1]);
+        for (part, point) in Self::schedule(stream.points) {
+            if part != Part::Tail {
+                before.copy_from_slice(&here);
+                let values = &stream.values[point * self.columns..][..self.columns];
+                for (here, value) in here.iter_mut().zip(values) {
+                    *here = if self.summed { *here + value.widen() } else { value.widen() };
+                }
+                here[self.columns] = stream.between(0, point);
+            }
+            for forms in self.positions[part as usize].chunks_exact(self.channels()) {
+                out.extend(forms.iter().zip(&self.tracks).enumerate().map(|(c, (form, track))| {
+                    let value =
+                        form.before * before[track.column] + form.at(simd, here[track.column]);
+                    self.scaled(simd, c, value, duration)
+                }));
+            }
+        }
+    }
+
+    /// The adjoint of [`Self::embed`]: the gradient of the raw points from that of the embedded.
+    pub fn embed_back(&self, points: usize, embedded: &[f64]) -> Vec<f64> {
+        let mut raw = vec![0.0; points * self.columns];
+        let mut embedded = embedded.iter();
+        for (part, point) in Self::schedule(points) {
+            let forms = self.positions[part as usize].iter().zip(self.tracks.iter().cycle());
+            for ((form, track), cotangent) in forms.zip(&mut embedded) {
+                if track.column < self.columns {
+                    raw[point * self.columns + track.column] += form.here * cotangent;
+                    raw[(point.max(1) - 1) * self.columns + track.column] +=
+                        form.before * cotangent;
+                }
+            }
+        }
+        if self.summed {
+            (self.columns..raw.len()).rev().for_each(|i| raw[i - self.columns] += raw[i]);
+        }
+        raw
+    }
+}

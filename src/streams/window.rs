@@ -1,0 +1,212 @@
+//! Windows: which slices of each stream get a row.
+
+use std::ops::Range;
+
+use super::times::{NANOS_PER_SECOND, difference};
+use super::{Slice, Stream, Streams, Times};
+use crate::error::{Error, Result, check_length, check_positive, with_room};
+use crate::simd::Real;
+
+const MAX_DYADIC_LEVELS: usize = 24;
+
+/// A rule for cutting streams into slices. Rows come stream by stream, unless they answer queries.
+///
+/// ```
+/// use streamsig::{Streams, Window};
+///
+/// let streams = Streams::single(&[0.0, 1.0, 2.0, 3.0, 4.0], 1)?;
+/// let slices = Window::Sliding { length: 3, step: 2 }.slices(&streams)?;
+/// assert_eq!(slices.iter().map(|s| s.start..s.stop).collect::<Vec<_>>(), [0..3, 2..5]);
+/// # Ok::<(), streamsig::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub enum Window<'a> {
+    /// The points `i..i + length`, for `i = 0, step, ...` while they fit.
+    Sliding {
+        /// The points in a window.
+        length: usize,
+        /// The distance between the starts of windows.
+        step: usize,
+    },
+    /// The points `0..=i`, for `i = step, 2 * step, ...`.
+    Expanding {
+        /// The distance between the ends of windows.
+        step: usize,
+    },
+    /// The whole, then halves, quarters and so on. Neighbors share their end point.
+    Dyadic {
+        /// There are `2^levels - 1` windows.
+        levels: usize,
+    },
+    /// These ranges of points, in every stream.
+    Intervals(&'a [Range<usize>]),
+    /// By the clock: from the point in force `duration` ago, up to each point or query.
+    /// Streams without times count their points 0, 1, 2, ...
+    Trailing {
+        /// In seconds, or the unit of [`Times::Seconds`]. `None` takes all history.
+        duration: Option<f64>,
+        /// Asks for one row a query, in place of one a point.
+        at: Option<Queries<'a>>,
+    },
+}
+
+/// Moments at which to look back. A query sees strictly earlier points; with none, its row is zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Queries<'a> {
+    /// The stream that each query asks about, if it has one.
+    pub streams: &'a [Option<usize>],
+    /// When each query asks, on the same kind of clock as the streams.
+    pub times: Times<'a>,
+}
+
+impl Window<'_> {
+    /// The number of rows.
+    pub fn count<T: Real>(&self, streams: &Streams<T>) -> Result<usize> {
+        self.check(streams)?;
+        if let Self::Trailing { at: Some(queries), .. } = self {
+            return Ok(queries.streams.len());
+        }
+        let counts = (0..streams.len()).map(|stream| self.count_in(streams.points(stream)));
+        Ok(counts.fold(0, usize::saturating_add))
+    }
+
+    /// The slice behind each row. That of a query with no earlier points is empty.
+    pub fn slices<T: Real>(&self, streams: &Streams<T>) -> Result<Vec<Slice>> {
+        let mut slices = with_room(self.count(streams)?)?;
+        if let Self::Trailing { duration, at: Some(queries) } = *self {
+            slices.extend(queries.streams.iter().enumerate().map(|(query, &stream)| {
+                let Some(stream) = stream else { return Slice { stream: 0, start: 0, stop: 0 } };
+                let history = streams.get(streams.whole(stream));
+                let stop = count_points(&history, |i| age(&history, i, queries.times, query) > 0.0);
+                let old = |i| is_old(age(&history, i, queries.times, query), duration);
+                Slice { stream, start: count_points(&history, old).max(1) - 1, stop }
+            }));
+            return Ok(slices);
+        }
+        for stream in 0..streams.len() {
+            let history = streams.get(streams.whole(stream));
+            let mut oldest = 0;
+            slices.extend((0..self.count_in(history.points)).map(|i| {
+                let Range { start, end: stop } = match *self {
+                    Self::Sliding { length, step } => i * step..i * step + length,
+                    Self::Expanding { step } => 0..(i + 1) * step + 1,
+                    Self::Dyadic { .. } => dyadic_part(history.points, i),
+                    Self::Intervals(ranges) => ranges[i].clone(),
+                    Self::Trailing { duration, .. } => {
+                        while oldest < i && is_old(history.between(oldest + 1, i), duration) {
+                            oldest += 1;
+                        }
+                        oldest..i + 1
+                    }
+                };
+                Slice { stream, start, stop }
+            }));
+        }
+        Ok(slices)
+    }
+
+    /// The number of rows for a stream of so many points.
+    pub(crate) fn count_in(&self, points: usize) -> usize {
+        match *self {
+            Self::Sliding { length, step } => {
+                points.checked_sub(length).map_or(0, |n| n / step + 1)
+            }
+            Self::Expanding { step } => points.saturating_sub(1) / step,
+            Self::Dyadic { levels } => (1 << levels) - 1,
+            Self::Intervals(ranges) => ranges.len(),
+            Self::Trailing { .. } => points,
+        }
+    }
+
+    fn check<T: Real>(&self, streams: &Streams<T>) -> Result<()> {
+        match *self {
+            Self::Sliding { length, step } => {
+                check_positive("length", length).and(check_positive("step", step))
+            }
+            Self::Expanding { step } => check_positive("step", step),
+            Self::Dyadic { levels: 1..=MAX_DYADIC_LEVELS } => Ok(()),
+            Self::Dyadic { levels } => {
+                let problem = format!("must be from 1 to {MAX_DYADIC_LEVELS}, not {levels}");
+                Err(Error::argument("levels", problem))
+            }
+            Self::Intervals(ranges) => check_intervals(ranges, streams),
+            Self::Trailing { duration, at } => {
+                duration.map_or(Ok(()), check_duration)?;
+                at.map_or(Ok(()), |queries| check_queries(queries, streams))
+            }
+        }
+    }
+}
+
+pub(crate) fn check_duration(duration: f64) -> Result<()> {
+    if duration > 0.0 {
+        return Ok(());
+    }
+    Err(Error::argument("duration", format!("must be positive, not {duration}")))
+}
+
+fn check_intervals<T: Real>(ranges: &[Range<usize>], streams: &Streams<T>) -> Result<()> {
+    let shortest = (0..streams.len()).map(|stream| (streams.points(stream), stream)).min();
+    for (i, Range { start, end }) in ranges.iter().enumerate() {
+        let problem = match shortest {
+            _ if start >= end => "it has no points".into(),
+            Some((points, stream)) if *end > points => {
+                format!("stream {stream} has only {points} points")
+            }
+            _ => continue,
+        };
+        let problem = format!("has interval {i} from {start} to {end}, but {problem}");
+        return Err(Error::argument("window", problem));
+    }
+    Ok(())
+}
+
+fn check_queries<T: Real>(queries: Queries, streams: &Streams<T>) -> Result<()> {
+    check_length("the queries' times", queries.times.len(), queries.streams.len())?;
+    let bad = |problem: String| Err(Error::argument("at", problem));
+    if let Some(stream) = queries.streams.iter().flatten().find(|&&i| i >= streams.len()) {
+        return bad(format!("asks about stream {stream}, but there are {}", streams.len()));
+    }
+    match (queries.times, streams.times()) {
+        (Times::Nanos(_), Some(Times::Nanos(_))) => Ok(()),
+        (Times::Seconds(times), None | Some(Times::Seconds(_))) => {
+            let fault = times.iter().position(|time| !time.is_finite());
+            fault.map_or(Ok(()), |i| bad(format!("has the time {} at query {i}", times[i])))
+        }
+        _ => bad("must have the same kind of times as the streams".into()),
+    }
+}
+
+fn dyadic_part(points: usize, index: usize) -> Range<usize> {
+    let level = (index + 1).ilog2();
+    let part = index + 1 - (1 << level);
+    let bound = |part: usize| ((part as u128 * (points - 1) as u128) >> level) as usize;
+    bound(part)..bound(part + 1) + 1
+}
+
+/// Whether a point of this age was already there when a trailing window opens.
+pub(crate) fn is_old(age: f64, duration: Option<f64>) -> bool {
+    duration.is_some_and(|duration| age >= duration)
+}
+
+/// How long before a query a point came.
+fn age<T>(stream: &Stream<T>, point: usize, queries: Times, query: usize) -> f64 {
+    match (queries, stream.times) {
+        (Times::Nanos(asked), Some(Times::Nanos(times))) => {
+            difference(times[point], asked[query]) / NANOS_PER_SECOND
+        }
+        (Times::Seconds(asked), Some(Times::Seconds(times))) => asked[query] - times[point],
+        (Times::Seconds(asked), None) => asked[query] - point as f64,
+        _ => unreachable!("the kinds of clock were checked"),
+    }
+}
+
+/// The number of leading points that pass `test`, by bisection.
+fn count_points<T>(stream: &Stream<T>, test: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut high) = (0, stream.points);
+    while low < high {
+        let middle = low.midpoint(high);
+        if test(middle) { low = middle + 1 } else { high = middle }
+    }
+    low
+}

@@ -1,0 +1,76 @@
+//! Where each word stands in a signature.
+
+use std::ops::Range;
+
+use super::Word;
+use crate::error::{Error, MAX_DEPTH, MAX_FEATURES, Result, check_positive, check_size};
+
+/// All words up to a depth, by length and then alphabetically, without the empty word.
+#[derive(Clone, Debug)]
+pub(crate) struct Shape {
+    pub channels: usize,
+    pub depth: usize,
+    /// `ends[k]` counts the words of length up to `k`.
+    ends: Vec<usize>,
+}
+
+impl Shape {
+    pub fn new(channels: usize, depth: usize) -> Result<Self> {
+        check_positive("channels", channels)?;
+        // Deeper levels are past every limit anyway.
+        let size = (1..=depth.min(1024)).map(|level| (channels as f64).powi(level as i32)).sum();
+        check_size(size, MAX_FEATURES, "lower the depth, or ask for chosen words", || {
+            format!("a signature of {channels} channels at depth {depth}")
+        })?;
+        Self::check_depth(depth)?;
+        let mut ends = vec![0];
+        for level in 1..=depth {
+            ends.push(ends[level - 1] + channels.pow(level as u32));
+        }
+        Ok(Self { channels, depth, ends })
+    }
+
+    pub fn check_depth(depth: usize) -> Result<()> {
+        if (1..=MAX_DEPTH).contains(&depth) {
+            return Ok(());
+        }
+        Err(Error::argument("depth", format!("must be from 1 to {MAX_DEPTH}, not {depth}")))
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.ends[self.depth]
+    }
+
+    /// The columns of the words of this length.
+    #[inline(always)]
+    pub fn level(&self, length: usize) -> Range<usize> {
+        self.ends[length - 1]..self.ends[length]
+    }
+
+    pub fn index(&self, word: &[usize]) -> usize {
+        let rank = word.iter().fold(0, |rank, letter| rank * self.channels + letter);
+        self.ends[word.len() - 1] + rank
+    }
+
+    pub fn word(&self, index: usize) -> Word {
+        let length = self.ends.partition_point(|&end| end <= index);
+        let mut rank = index - self.ends[length - 1];
+        let mut word = vec![0; length];
+        for letter in word.iter_mut().rev() {
+            (rank, *letter) = (rank / self.channels, rank % self.channels);
+        }
+        word
+    }
+
+    /// The columns of the words that are one letter longer than the word in column `index`.
+    #[inline(always)]
+    pub fn children(&self, index: usize) -> Range<usize> {
+        (index + 1) * self.channels..(index + 2) * self.channels
+    }
+
+    /// The column of the word in column `index` less its last letter, unless that is empty.
+    pub fn parent(&self, index: usize) -> Option<usize> {
+        (index / self.channels).checked_sub(1)
+    }
+}
