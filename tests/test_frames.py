@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+
 from streamsig import Streams
 from streamsig._sorting import bisect, sort_order
 

@@ -3,6 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+
 from streamsig import market
 from streamsig.market import order_book_streams
 

@@ -19,6 +19,7 @@ from streamsig._native import __version__
 from streamsig._running import RunningExpectedSignature, RunningSignature
 from streamsig._streams import Streams
 from streamsig._transforms import embed, expected_signature, logsignature, signature
+from streamsig._window_keys import window_keys
 from streamsig._windows import Dyadic, Expanding, Intervals, Sliding, Trailing
 
 __all__ = [
@@ -45,5 +46,6 @@ __all__ = [
     "logsignature",
     "lyndon_words",
     "signature",
+    "window_keys",
     "words",
 ]

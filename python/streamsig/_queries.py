@@ -73,7 +73,7 @@ def read_queries(streams: Streams, at: Any) -> Queries:
 def _from_table(streams: Streams, at: Any) -> Queries:
     from streamsig._tables import Table, match_keys
 
-    keys = Table(streams.keys, "keys") if is_table(streams.keys) else None
+    keys = Table(streams.keys, "keys") if _is_table(streams.keys) else None
     if streams._source and "by" in streams._source:
         by, time = streams._source["by"], streams._source["time"]
         table = Table(at, "at", [*by, time])
@@ -104,7 +104,7 @@ def _from_table(streams: Streams, at: Any) -> Queries:
     return Queries(np.where(firsts[count:] < count, firsts[count:], -1), stamps, table, tuple(by))
 
 
-def is_table(keys: Any) -> bool:
+def _is_table(keys: Any) -> bool:
     """Whether the keys of a `Streams` have named columns."""
     return keys is not None and (not isinstance(keys, np.ndarray) or bool(keys.dtype.names))
 

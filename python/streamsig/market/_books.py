@@ -1,6 +1,5 @@
 """From tables of quotes and trades to normalized streams."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from streamsig._arrays import as_nanoseconds
 from streamsig._streams import Streams
 from streamsig._tables import Table, as_names
+from streamsig._threads import thread_count
 from streamsig.market._calendar import Calendar, Ints
 from streamsig.market._channels import CHANNELS, Trades, normalize, totals
 from streamsig.market._spans import Spans, bucket_spans, quoted_points, sampled_points
@@ -142,7 +142,7 @@ def order_book_streams(
     firsts, stops = (tapes[-1].before(spans.keys, edge) for edge in (spans.starts, spans.ends))
     side: Any = "left" if step else "right" if trades is not None else None
     owned = Trades(volumes, tapes[-1].instants, firsts[kept], stops[kept], side)
-    values = normalize(book, tapes[0].rows, points, owned, os.cpu_count() or 1)
+    values = normalize(book, tapes[0].rows, points, owned, thread_count(None))
     traded = totals(volumes, firsts, stops)
 
     def describe(chosen: NDArray[np.bool_], **more: Any) -> Any:
