@@ -1,0 +1,13 @@
+"""scikit-learn estimators whose samples are streams."""
+
+from streamsig.learn._forecaster import ESForecaster
+from streamsig.learn._regressor import ESRegressor
+from streamsig.learn._transformer import SignatureTransformer
+from streamsig.learn._two_sample import two_sample_test
+
+__all__ = [
+    "ESForecaster",
+    "ESRegressor",
+    "SignatureTransformer",
+    "two_sample_test",
+]
