@@ -3,6 +3,7 @@ import pytest
 from sklearn.linear_model import Lasso, LassoCV
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import scale
+
 from streamsig.learn._lasso import fit_lasso
 
 

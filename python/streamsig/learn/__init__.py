@@ -1,6 +1,7 @@
 """scikit-learn estimators whose samples are streams."""
 
 from streamsig.learn._forecaster import ESForecaster
+from streamsig.learn._lasso_classifier import SignatureLassoClassifier
 from streamsig.learn._regressor import ESRegressor
 from streamsig.learn._transformer import SignatureTransformer
 from streamsig.learn._two_sample import two_sample_test
@@ -8,6 +9,7 @@ from streamsig.learn._two_sample import two_sample_test
 __all__ = [
     "ESForecaster",
     "ESRegressor",
+    "SignatureLassoClassifier",
     "SignatureTransformer",
     "two_sample_test",
 ]
