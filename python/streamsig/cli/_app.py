@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from streamsig import __version__
+from streamsig.cli import compare
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,3 +30,6 @@ def streamsig(
     ] = False,
 ) -> None:
     """Path signatures for data streams."""
+
+
+app.command(epilog=compare.EXAMPLES)(compare.compare)

@@ -1,0 +1,149 @@
+"""``streamsig compare``."""
+
+import json
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from streamsig.cli._options import Decimal, Encoding, Inputs, TimeFormat, split_commas
+
+EXAMPLES = """\b
+Examples:
+  streamsig compare minutes.csv --time time --by symbol --buckets 15:30 09:30 \\
+      --report close-and-open.html
+  streamsig compare quotes.parquet --trades trades.parquet --volume size \\
+      --time time --by symbol --tz America/New_York --sample 1m \\
+      --buckets 12:00 12:30 --json
+"""
+Column = Annotated[str, Option(metavar="COL", help="Its column.")]
+ColumnOrNone = Annotated[str, Option(metavar="COL", help="Its column, or 'none'.")]
+
+
+def compare(
+    inputs: Inputs,
+    time: Annotated[str, Option(metavar="COL", help="The time stamps.")],
+    buckets: Annotated[
+        tuple[str, str], Option(metavar="HH:MM HH:MM", help="When the two buckets start.")
+    ],
+    by: Annotated[
+        list[str] | None, Option(metavar="COL,...", help="What names the instrument.")
+    ] = None,
+    report: Annotated[str | None, Option(metavar="FILE.html", help="Write a report.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    every: Annotated[str, Option(metavar="DURATION", help="The length of a bucket.")] = "30m",
+    sample: Annotated[
+        str | None, Option(metavar="DURATION", help="Take the quote in force at each such step.")
+    ] = None,
+    tz: Annotated[str | None, Option(metavar="ZONE", help="The zone of the buckets.")] = None,
+    source_tz: Annotated[
+        str | None, Option(metavar="ZONE", help="The zone of stamps that have none.")
+    ] = None,
+    bid: Column = "bid",
+    ask: Column = "ask",
+    bid_size: ColumnOrNone = "bid_size",
+    ask_size: ColumnOrNone = "ask_size",
+    volume: ColumnOrNone = "volume",
+    cumulative: Annotated[bool, Option("--cumulative", help="Volume is a running count.")] = False,
+    trades: Annotated[
+        list[str] | None, Option(metavar="INPUT", help="Take the volume from these trades.")
+    ] = None,
+    min_points: Annotated[int, Option(min=2, metavar="N", help="Skip shorter streams.")] = 10,
+    depth: Annotated[int, Option(min=1, metavar="N", help="The length of the longest words.")] = 4,
+    splits: Annotated[int, Option(min=1, metavar="N", help="Splits with true labels.")] = 50,
+    shuffles: Annotated[int, Option(min=19, metavar="N", help="Shuffled labelings.")] = 50,
+    seed: Annotated[int, Option(min=0, metavar="N", help="The seed of the splits.")] = 0,
+    time_format: TimeFormat = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8",
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores.  [default: all]")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing report.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
+) -> None:
+    """Find out whether two times of day leave different traces in the order book.
+
+    The input holds best bids and asks, their sizes and the traded volume. Models learn from some
+    dates and are tested on the others, and are held against models of shuffled labels.
+    """
+    first, second = map(_time_of_day, buckets)
+    if first == second:
+        raise BadParameter("give two different times", param_hint="--buckets")
+
+    import streamsig as ss
+    from streamsig.files import read_table
+    from streamsig.files._output import replacing
+    from streamsig.files._paths import find_files
+    from streamsig.learn import SignatureLassoClassifier
+    from streamsig.market import order_book_streams
+    from streamsig.report import compare
+    from streamsig.report._buckets import paired_buckets
+
+    keys = split_commas(by)
+    named = {"bid": bid, "ask": ask, "bid_size": bid_size, "ask_size": ask_size, "volume": volume}
+    columns = {role: None if name.lower() == "none" else name for role, name in named.items()}
+
+    def read(paths: list[str], roles: list[str]) -> object:
+        return read_table(
+            paths,
+            by=keys,
+            time=time,
+            columns=[name for role in roles if (name := columns[role])],
+            time_format=time_format,
+            decimal=decimal,
+            encoding=encoding,
+        )
+
+    # Opened first, so that a bad path is refused before the long wait.
+    with (
+        replacing(report, overwrite=overwrite, inputs=find_files([*inputs, *(trades or [])]))
+        if report
+        else nullcontext()
+    ) as draft:
+        streams = order_book_streams(
+            read(inputs, [role for role in columns if role != "volume" or not trades]),
+            time=time,
+            by=keys,
+            trades=read(trades, ["volume"]) if trades else None,
+            every=every,
+            sample=sample,
+            tz=tz,
+            source_tz=source_tz,
+            min_points=min_points,
+            cumulative=cumulative,
+            **columns,  # type: ignore[arg-type]
+        )
+        pairs = paired_buckets(streams, keys, first, second)
+        result = compare(
+            SignatureLassoClassifier(depth, embed=ss.LeadLag(lag=["price"]), n_jobs=jobs),
+            pairs.streams,
+            pairs.labels,
+            groups=pairs.dates,
+            group_name="dates",
+            notes=[
+                f"Buckets of {every} from {Path(inputs[0]).name}"
+                + (" and others." if inputs[1:] else "."),
+                *pairs.notes,
+            ],
+            splits=splits,
+            shuffles=shuffles,
+            random_state=seed,
+            n_jobs=jobs,
+            progress=not quiet,
+        )
+        if draft:
+            result.save(draft)
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2))
+    else:
+        print(result, *([f"Wrote {report}."] if report else []), sep="\n\n")
+
+
+def _time_of_day(text: str) -> str:
+    try:
+        return f"{datetime.strptime(text, '%H:%M'):%H:%M}"
+    except ValueError:
+        raise BadParameter(
+            f"{text!r} is not a time such as 09:30", param_hint="--buckets"
+        ) from None

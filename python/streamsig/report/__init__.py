@@ -1,0 +1,5 @@
+"""Whether two classes of streams differ, and in which terms, as a summary and as one HTML page."""
+
+from streamsig.report._comparison import Comparison, compare
+
+__all__ = ["Comparison", "compare"]

@@ -1,0 +1,207 @@
+"""The whole comparison of two classes of streams, and its verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+import streamsig as ss
+from streamsig import evaluate
+from streamsig._checks import as_integer
+from streamsig._table import Table
+from streamsig.evaluate._trials import Experiment, Trial
+from streamsig.learn import SignatureLassoClassifier
+
+LEVEL = 0.05
+# With fewer groups than this, shuffles give back the true labels too often for any to stand out.
+_ENOUGH_GROUPS = 8
+_TOP_WORDS = 12
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """What `compare` found. It prints as a summary.
+
+    Attributes
+    ----------
+    splits : RepeatedSplits
+        The evidence for the verdict.
+    model : SignatureLassoClassifier
+        Fitted on all the streams.
+    curve : LearningCurve
+    """
+
+    splits: evaluate.RepeatedSplits
+    model: SignatureLassoClassifier
+    curve: evaluate.LearningCurve
+    _streams: ss.Streams
+    _example: Trial
+    _example_model: SignatureLassoClassifier
+    _group_count: int | None
+    _group_name: str
+    _notes: tuple[str, ...]
+
+    @property
+    def differs(self) -> bool:
+        """Whether the classes are told apart better than by chance, at the 5% level."""
+        return self.splits.auc > 0.5 and self.splits.pvalue <= LEVEL
+
+    @property
+    def verdict(self) -> str:
+        """The answer, in a sentence."""
+        first, second = self.model.classes_
+        evidence = (
+            f"on unseen {self._unit} the mean AUC is {self.splits.auc:.2f}, against "
+            f"{self.splits.shuffled_auc.mean():.2f} for shuffled labels "
+            f"(p = {self.splits.pvalue:.2g})"
+        )
+        if self.differs:
+            return f"{first} and {second} leave different traces: {evidence}."
+        if self._group_count is not None and self._group_count < _ENOUGH_GROUPS:
+            return (
+                f"{self._group_count} {self._unit} are too few to say whether {first} and "
+                f"{second} differ: {evidence}."
+            )
+        return f"The comparison finds no difference between {first} and {second}: {evidence}."
+
+    def words(self, top: int | None = _TOP_WORDS) -> Table:
+        """The weightiest words, and the share of the splits that chose each."""
+        table = self.model.summary()
+        columns = {name: cells[:top] for name, cells in table.to_dict().items()}
+        shares = [self.splits.word_shares.get(word, 0.0) for word in columns["word"]]
+        return Table(table.title, {**columns, "share of splits": shares})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The findings, as values that JSON can hold."""
+        return {
+            "verdict": self.verdict,
+            "differs": self.differs,
+            "auc": self.splits.auc,
+            "shuffled_auc": float(self.splits.shuffled_auc.mean()),
+            "pvalue": self.splits.pvalue,
+            "streams": self._counts,
+            "groups": self._group_count,
+            "percentiles": self.splits.table().to_dict(),
+            "words": self.words(None if self.differs else 0).to_dict(),
+            "learning_curve": self.curve.table().to_dict(),
+            "notes": list(self._notes),
+        }
+
+    def to_html(self) -> str:
+        """One page with its pictures inside it. This needs the `cli` extra."""
+        from streamsig.report._page import render
+
+        return render(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the page to a file."""
+        Path(path).write_text(self.to_html(), encoding="utf-8")
+
+    def __repr__(self) -> str:
+        parts = [self.verdict, "\n".join(self._about), repr(self.splits)]
+        if self.differs and self.model.words_:
+            parts.append(repr(self.words()))
+        return "\n\n".join(parts)
+
+    @property
+    def _unit(self) -> str:
+        return "streams" if self._group_count is None else self._group_name
+
+    @property
+    def _counts(self) -> dict[str, int]:
+        return {str(label): int((self._example.y == label).sum()) for label in self.model.classes_}
+
+    @property
+    def _about(self) -> list[str]:
+        counts = " and ".join(f"{n:,} streams of {label}" for label, n in self._counts.items())
+        groups = f", from {self._group_count:,} {self._unit}" if self._group_count else ""
+        return [f"{counts}{groups}.", *self._notes]
+
+    def _part(self, rows: NDArray[np.intp]) -> tuple[SignatureLassoClassifier, ss.Streams, Any]:
+        """The example split's model, with some of the streams and their labels."""
+        return self._example_model, self._streams[rows], self._example.y[rows]
+
+
+def compare(
+    model: SignatureLassoClassifier,
+    X: Any,
+    y: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    group_name: str = "groups",
+    notes: Sequence[str] = (),
+    splits: int = 50,
+    shuffles: int = 50,
+    random_state: int | np.random.RandomState | None = 0,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Find out whether two classes of streams differ, and in which terms.
+
+    Parameters
+    ----------
+    model : SignatureLassoClassifier
+        It is cloned, and stays as it is.
+    X, y, groups, splits, shuffles, random_state, n_jobs, progress
+        As in `evaluate.repeated_splits`. A verdict needs 19 shuffles or more.
+    group_name : str, default="groups"
+        What the text calls the groups, such as `"dates"`.
+    notes : sequence of str
+        Sentences on the data, which are shown under the verdict.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamsig import report
+    >>> from streamsig.learn import SignatureLassoClassifier
+    >>> drift = np.tile([-1, 1], 20)
+    >>> X = np.random.default_rng(0).normal(drift[:, None], size=(40, 30)).cumsum(axis=1)
+    >>> y = np.where(drift > 0, "up", "down")
+    >>> model = SignatureLassoClassifier(2, alpha=0.1)
+    >>> report.compare(model, X, y, splits=5, shuffles=19).verdict
+    'down and up leave different traces: on unseen streams the mean AUC is 1.00, ...'
+    """
+    if not isinstance(model, SignatureLassoClassifier):
+        raise TypeError(f"model must be a SignatureLassoClassifier, not {type(model).__name__}")
+    as_integer(shuffles, "shuffles", round(1 / LEVEL) - 1)
+    model = clone(model)
+    streams = model._check_streams(X, reset=True)
+    experiment = Experiment(model, streams, y, groups)
+    if len(experiment.classes) != 2:
+        raise ValueError(f"y must hold two classes, not {len(experiment.classes)}")
+    y, groups, rng = experiment.y, experiment.groups, check_random_state(random_state)
+    options: dict[str, Any] = {
+        "groups": groups,
+        "random_state": rng,
+        "n_jobs": n_jobs,
+        "progress": progress,
+    }
+    result = evaluate.repeated_splits(
+        model, streams, y, splits=splits, shuffles=shuffles, **options
+    )
+    curve = evaluate.learning_curve(model, streams, y, repeats=min(splits, 5), **options)
+    example = experiment.split(0.25, rng)
+    rows = example.learning
+    return Comparison(
+        splits=result,
+        model=model.fit(streams, y, groups),
+        curve=curve,
+        _streams=streams,
+        _example=example,
+        _example_model=clone(model).fit(
+            streams[rows], y[rows], None if groups is None else groups[rows]
+        ),
+        _group_count=None if groups is None else len(np.unique(groups)),
+        _group_name=group_name,
+        _notes=(notes,) if isinstance(notes, str) else tuple(notes),
+    )
