@@ -60,6 +60,9 @@ def order_books(rng):
         "zone and hours": partial(streams, numbered, **exchange),
     }
     compare("integer symbols", numbered, "symbol", calls)
+    sparse = numbered.with_columns(time=stamps(rng, 200))
+    calls = {"sampled to 15 million points": partial(streams, sparse, sample="1m")}
+    compare("over 200 days", sparse, "symbol", calls)
     named = as_text(numbered, "symbol")
     kinds = {"Polars": named, "pandas": named.to_pandas()}
     compare("text symbols", named, "symbol", {n: partial(streams, x) for n, x in kinds.items()})

@@ -80,7 +80,7 @@ def slow_stream(quotes, trades, key, sample):
 @pytest.mark.parametrize("two_tables", [False, True])
 @pytest.mark.parametrize("overlapping", [False, True])
 def test_streams_equal_the_definition(rng, monkeypatch, sample, two_tables, overlapping):
-    monkeypatch.setattr(market._channels, "_BLOCK", 300)
+    monkeypatch.setattr(market._blocks, "_BLOCK", 300)
     quotes = ticks(rng, 1_500)
     trades = ticks(rng, 900)[["symbol", "t", "volume"]] if two_tables else None
     starts = OPEN + rng.integers(0, 90, 8) * MINUTE

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from streamsig._arrays import as_nanoseconds
 from streamsig._streams import Streams
 from streamsig._tables import Table, as_names
-from streamsig._threads import thread_count
 from streamsig.market._calendar import Calendar, Ints
 from streamsig.market._channels import CHANNELS, Trades, normalize, totals
 from streamsig.market._spans import Spans, bucket_spans, quoted_points, sampled_points
@@ -142,7 +141,7 @@ def order_book_streams(
     firsts, stops = (tapes[-1].before(spans.keys, edge) for edge in (spans.starts, spans.ends))
     side: Any = "left" if step else "right" if trades is not None else None
     owned = Trades(volumes, tapes[-1].instants, firsts[kept], stops[kept], side)
-    values = normalize(book, tapes[0].rows, points, owned, thread_count(None))
+    values = normalize(book, tapes[0].rows, points, owned)
     traded = totals(volumes, firsts, stops)
 
     def describe(chosen: NDArray[np.bool_], **more: Any) -> Any:
@@ -164,7 +163,7 @@ def order_book_streams(
         values,
         points.offsets,
         CHANNELS,
-        points.instants.view("M8[ns]").copy(),
+        np.require(points.instants, requirements="O").view("M8[ns]"),  # not the table's buffer
         keys=describe(kept),
         dropped=describe(~kept, reason=reasons),
         source={

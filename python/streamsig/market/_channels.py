@@ -1,8 +1,6 @@
 """The five normalized channels, for many streams at once."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -10,11 +8,11 @@ from numpy.typing import NDArray
 
 from streamsig._arrays import offsets_of, ranges
 from streamsig._sorting import bisect
+from streamsig.market._blocks import in_blocks
 from streamsig.market._calendar import Ints
 from streamsig.market._spans import Points
 
 CHANNELS = ("time", "price", "spread", "imbalance", "volume")
-_BLOCK = 100_000  # rows worked on at a time, so that they stay in the cache
 _WHOLE = 2.0**62  # a stream's volume in fixed point
 
 Floats = NDArray[np.float64]
@@ -49,17 +47,15 @@ class _Runs:
         return np.maximum.reduceat(x, self.firsts) - np.minimum.reduceat(x, self.firsts)
 
 
-def normalize(
-    book: list[NDArray[Any]], book_rows: Ints, points: Points, trades: Trades, threads: int
-) -> Floats:
+def normalize(book: list[NDArray[Any]], book_rows: Ints, points: Points, trades: Trades) -> Floats:
     """The channels at each point.
 
     `book` is the bid, the ask and, if known, their sizes; a point's are at `book_rows[its row]`.
     """
     values = np.empty((len(points.rows), len(CHANNELS)))
 
-    def fill(cut: tuple[int, int]) -> None:
-        first, stop = cut
+    def fill(streams: slice) -> None:
+        first, stop = streams.start, streams.stop
         block = slice(points.offsets[first], points.offsets[stop])
         runs = _Runs(points.offsets[first : stop + 1] - block.start)
         rows, instants, out = points.rows[block], points.instants[block], values[block]
@@ -70,12 +66,9 @@ def normalize(
         out[:, 1] = _price(bid + ask, runs, _rounding(book[:2]))
         out[:, 2] = _spread(bid, ask, runs, _rounding(book[:2]))
         out[:, 3] = _imbalance(sizes[0], sizes[1], runs, _rounding(book[2:])) if sizes else 0
-        out[:, 4] = _volume(trades, slice(first, stop), rows, instants, runs)
+        out[:, 4] = _volume(trades, streams, rows, instants, runs)
 
-    work = points.offsets + offsets_of(trades.stops - trades.firsts)
-    cuts = np.unique([*np.searchsorted(work, np.arange(0, work[-1], _BLOCK)), len(work) - 1])
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(fill, pairwise(cuts.tolist())))
+    in_blocks(fill, np.diff(points.offsets) + trades.stops - trades.firsts)
     return values
 
 

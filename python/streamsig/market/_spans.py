@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from streamsig._arrays import DAY, SECOND, offsets_of, ranges
 from streamsig._sorting import bisect, in_order, run_offsets, sort_order
+from streamsig.market._blocks import in_blocks
 from streamsig.market._calendar import Calendar, Ints
 from streamsig.market._tapes import Tape
 
@@ -56,12 +57,14 @@ def bucket_spans(tapes: list[Tape], every: int, calendar: Calendar) -> Spans:
 
 
 def _buckets_of(tape: Tape, every: int, calendar: Calendar) -> tuple[Ints, Ints, Ints]:
+    """Keys, starts and ends, in which a bucket may come more than once."""
     clock = calendar.clock(tape.instants, every)
     starts = clock.bucket_starts(tape.instants, every)
     labels = [starts]
     if calendar.hours is not None:
         labels.append((clock.reading(tape.instants) - calendar.hours[0]) // DAY)
-    firsts = np.union1d(run_offsets(labels, len(starts)), tape.offsets)[:-1]
+    firsts = np.sort(np.concatenate([run_offsets(labels, len(starts)), tape.offsets]))
+    firsts = firsts[firsts < len(starts)]
     keys = np.searchsorted(tape.offsets, firsts, "right") - 1
     instants = tape.instants[firsts]
     starts, ends = starts[firsts], clock.bucket_ends(instants, every)
@@ -89,6 +92,18 @@ def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) 
     quoted = quotes.before(spans.keys, spans.ends) > firsts
     lengths = np.where(quoted, -((spans.starts - spans.ends) // sample) + 1, 0)
     _refuse_too_many(lengths, quotes, "Use a longer sample")
+
+    def sample_block(block: slice) -> tuple[Ints, Ints, Ints]:
+        return _sample(quotes, spans[block], firsts[block], lengths[block], sample, calendar)
+
+    rows, grid, counts = map(np.concatenate, zip(*in_blocks(sample_block, lengths), strict=True))
+    return Points(rows, grid, offsets_of(counts))
+
+
+def _sample(
+    quotes: Tape, spans: Spans, firsts: Ints, lengths: Ints, sample: int, calendar: Calendar
+) -> tuple[Ints, Ints, Ints]:
+    """The rows and instants of those steps that have a quote in force, and each span's count."""
     steps = ranges(np.zeros_like(lengths), lengths)
     ends = spans.ends.repeat(lengths)
     grid = np.minimum(spans.starts.repeat(lengths) + steps * sample, ends)
@@ -105,7 +120,8 @@ def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) 
         still_open = grid <= calendar.sessions(made)[1]
     in_force = (latest >= low) & still_open
     kept = np.flatnonzero(in_force)
-    return Points(quotes.rows[latest[kept]], grid[kept], np.searchsorted(kept, offsets_of(lengths)))
+    counts = np.diff(np.searchsorted(kept, offsets_of(lengths)))
+    return quotes.rows[latest[kept]], grid[kept], counts
 
 
 def _refuse_too_many(lengths: Ints, quotes: Tape, remedy: str) -> None:

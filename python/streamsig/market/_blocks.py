@@ -1,0 +1,27 @@
+"""Working through many streams a block at a time, in the cache and on every core."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise, starmap
+from typing import TypeVar
+
+import numpy as np
+
+from streamsig._arrays import offsets_of
+from streamsig._threads import thread_count
+from streamsig.market._calendar import Ints
+
+_BLOCK = 100_000  # rows
+
+T = TypeVar("T")
+
+
+def in_blocks(work: Callable[[slice], T], sizes: Ints) -> list[T]:
+    """The results of `work` on one or more slices that cover streams of these sizes, in order."""
+    offsets = offsets_of(sizes)
+    inner = np.unique(np.searchsorted(offsets, np.arange(_BLOCK, offsets[-1], _BLOCK)))
+    blocks = list(starmap(slice, pairwise([0, *inner[inner < len(sizes)], len(sizes)])))
+    if len(blocks) == 1:
+        return [work(blocks[0])]
+    with ThreadPoolExecutor(thread_count(None)) as pool:
+        return list(pool.map(work, blocks))
