@@ -6,6 +6,7 @@ import typer
 
 from streamsig import __version__
 from streamsig.cli import compare
+from streamsig.cli import features
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -33,3 +34,4 @@ def streamsig(
 
 
 app.command(epilog=compare.EXAMPLES)(compare.compare)
+app.command(epilog=features.EXAMPLES)(features.features)

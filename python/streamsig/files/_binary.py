@@ -30,12 +30,22 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def _points_per_row(metadata: pq.FileMetaData) -> int:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    sizes = (
+        group.column(i).num_values // max(group.num_rows, 1)
+        for group in groups
+        for i in range(group.num_columns)
+    )
+    return int(max([1, *sizes]))
+
+
 class ParquetSource(Source):
     """A Parquet file in long form, or with a stream in each row and a list for each channel."""
 
     def __init__(self, path: Path, channels: list[str] | None) -> None:
         with blaming(path), pq.ParquetFile(path) as file:
-            stored, rows = file.schema_arrow, file.metadata.num_rows
+            stored, metadata = file.schema_arrow, file.metadata
         super().__init__(path, pa.schema((field.name, _plain(field.type)) for field in stored))
         self._stored = len(stored)
         self._lists = [
@@ -46,8 +56,10 @@ class ParquetSource(Source):
         if channels:
             chosen = [self.find(name) for name in channels]
             self._lists = [i for i in self._lists if i in chosen]
+        self._points = _points_per_row(metadata) if self._lists else 1
+        self.row_estimate = metadata.num_rows * self._points
         if self._lists:
-            self.stream_count = rows
+            self.stream_count = metadata.num_rows
             if STREAM_NUMBER not in stored.names:
                 self.schema = self.schema.append(pa.field(STREAM_NUMBER, pa.int64()))
 
@@ -64,7 +76,7 @@ class ParquetSource(Source):
         names = [self.schema.names[i] for i in stored]
         # Without a buffer size, Arrow holds a whole row group, however large.
         with pq.ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False) as file:
-            size = max(1, BATCH_BYTES // (8 * len(names) * self._points_per_row(file.metadata)))
+            size = max(1, BATCH_BYTES // (8 * len(names) * self._points))
             first = 0
             for batch in file.iter_batches(size, columns=names, use_threads=False):
                 arrays = {i: batch[name] for i, name in zip(stored, names, strict=True)}
@@ -83,17 +95,6 @@ class ParquetSource(Source):
             name = self.schema.names[field]
             raise ValueError(f"{self.path}: column {name!r} holds lists where values should be")
         return values.cast(self.schema.types[field])
-
-    def _points_per_row(self, metadata: pq.FileMetaData) -> int:
-        if not self._lists:
-            return 1
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        sizes = (
-            group.column(i).num_values // max(group.num_rows, 1)
-            for group in groups
-            for i in range(group.num_columns)
-        )
-        return int(max([1, *sizes]))
 
     def _flatten(
         self, arrays: dict[int, pa.Array], rows: NDArray[Any]
@@ -127,6 +128,7 @@ class NpySource(Source):
         channels = [(f"x{i}", kind) for i in range(array.shape[2])]
         super().__init__(path, pa.schema([*channels, (STREAM_NUMBER, pa.int64())]))
         self.stream_count, self._points = array.shape[:2]
+        self.row_estimate = len(array) * self._points
 
     def _open(self) -> NDArray[Any]:
         try:

@@ -37,12 +37,14 @@ class CsvSource(Source):
         with blaming(path), self._open() as stream:
             head = stream.read(BATCH_BYTES // 4).decode(encoding, errors="replace")
         lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), _HEADER_LINES))
-        if any("\0" in line for line in lines[:2]):
+        if any("\0" in line for line in lines[:1]):
             raise self._undecodable()
         self._skip, self.delimiter, names = self._find_header(lines, wanted)
-        if any("\ufffd" in name for name in names):
+        if any("\ufffd" in name or "\0" in name for name in names):
             raise self._undecodable()
         super().__init__(path, pa.schema((name.strip(), pa.string()) for name in names))
+        if path.suffix.lower() not in COMPRESSIONS:
+            self.row_estimate = path.stat().st_size * max(head.count("\n") - 1, 1) // len(head)
 
     def _open(self) -> pa.NativeFile:
         return pa.input_stream(self.path, compression=COMPRESSIONS.get(self.path.suffix.lower()))

@@ -1,6 +1,5 @@
 """Writing a file that appears whole or not at all."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -8,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -61,7 +59,7 @@ def write_tables(
     draft: Path,
     output: Path,
     width: int,
-    metadata: dict[str, Any],
+    metadata: bytes,
     group_bytes: int,
 ) -> int:
     """Write one or more tables in the format of `output`, and count their rows.
@@ -107,14 +105,12 @@ def _regrouped(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 
 
 @contextmanager
-def _parquet(
-    path: Path, schema: pa.Schema, width: int, metadata: dict[str, Any]
-) -> Iterator[Write]:
+def _parquet(path: Path, schema: pa.Schema, width: int, metadata: bytes) -> Iterator[Write]:
     # Features neither repeat nor compress, and nobody filters on their range.
     keys = schema.names[:-width]
     with pq.ParquetWriter(
         path,
-        schema.with_metadata({METADATA_KEY: json.dumps(metadata)}),
+        schema.with_metadata({METADATA_KEY: metadata}),
         use_dictionary=keys,
         write_statistics=keys,
         compression=dict.fromkeys(keys, "snappy"),

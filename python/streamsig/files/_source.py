@@ -51,6 +51,8 @@ class Source(ABC):
     stream_count: int | None = None
     #: The number of its first such stream among those of all files.
     first_stream = 0
+    #: About how many rows there are, for a progress bar.
+    row_estimate: int | None = None
     #: What parts the fields, in a text file.
     delimiter: str | None = None
 

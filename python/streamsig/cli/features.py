@@ -1,0 +1,154 @@
+"""``streamsig features``."""
+
+import json
+import sys
+from contextlib import suppress
+from inspect import signature
+from time import perf_counter
+from typing import Annotated, Any, Literal
+
+from typer import BadParameter, Option
+
+from streamsig.cli._options import Decimal, Encoding, Inputs, TimeFormat, split_commas
+
+EXAMPLES = """\b
+Examples:
+  streamsig features ticks.csv -o features.parquet --by id --time t --depth 3
+  streamsig features 'quotes/*.parquet' -o features.parquet --by symbol \\
+      --time time --columns bid,ask --every 30m --missing ffill --depth 4 \\
+      --log --embed time,lead_lag:bid
+  streamsig features walks.npy -o windows.csv --depth 2 --window sliding:20:5
+  streamsig features trials/ -o means.csv --by trial --time t --depth 3 \\
+      --expected --label outcome
+
+\b
+Embeddings:  time[:normalize=false]  lead_lag[:CHANNEL+CHANNEL]  time_joined
+             axis  basepoint  visibility  cumsum
+Windows:     sliding:LENGTH[:STEP]  expanding[:STEP]  dyadic:LEVELS
+             intervals:START+START:STOP+STOP  trailing:DURATION
+"""
+_LISTS = ("lag", "starts", "stops")
+
+
+def _text(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+def features(
+    inputs: Inputs,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE", help="A .parquet, .csv or .npy file.")
+    ],
+    depth: Annotated[int, Option(min=1, metavar="N", help="The length of the longest words.")],
+    by: Annotated[list[str] | None, _text("COL,...", "The key: one stream for each value.")] = None,
+    time: Annotated[
+        list[str] | None, _text("COL,...", "What orders the points; further columns break ties.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, _text("COL,...", "The channels.  [default: all other columns]")
+    ] = None,
+    every: Annotated[str | None, _text("DURATION", "Cut each key by the clock: 30m, 1d.")] = None,
+    missing: Annotated[
+        Literal["raise", "drop", "ffill"],
+        Option(help="On a missing value: stop, drop its row, or carry the last one forward."),
+    ] = "raise",
+    log: Annotated[bool, Option("--log", help="Write log-signatures.")] = False,
+    basis: Annotated[
+        Literal["lyndon", "words", "tensor"], Option(help="The coordinates of log-signatures.")
+    ] = "lyndon",
+    embed: Annotated[list[str] | None, _text("NAME,...", "Embeddings, left to right.")] = None,
+    window: Annotated[str | None, _text("NAME", "Write a row for each window.")] = None,
+    expected: Annotated[bool, Option("--expected", help="Write the mean signature.")] = False,
+    label: Annotated[str | None, _text("COL", "With --expected: a mean for each value.")] = None,
+    time_format: TimeFormat = None,
+    decimal: Decimal = None,
+    encoding: Encoding = "utf-8",
+    memory: Annotated[str, _text("SIZE", "The memory budget for data.")] = "1GB",
+    jobs: Annotated[int | None, _text("N", "Threads.  [default: all cores]")] = None,
+    scheduler: Annotated[str | None, _text("ADDRESS", "Compute on this Dask cluster.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress or summary.")] = False,
+) -> None:
+    """Write the signatures of the streams in files of any size.
+
+    Rows may come in any order, and a stream may span files. The output has one row for each
+    stream or window, sorted by key, and appears whole or not at all.
+    """
+    from streamsig.files import write_features
+    from streamsig.files._settings import EMBEDDINGS, WINDOWS
+
+    started = perf_counter()
+    summary = write_features(
+        inputs,
+        output,
+        depth,
+        by=split_commas(by),
+        time=split_commas(time),
+        columns=split_commas(columns),
+        every=_value(every),
+        missing=missing,
+        log=log,
+        basis=basis,
+        embed=[_build(text, EMBEDDINGS, "--embed") for text in split_commas(embed)],
+        window=None if window is None else _build(window, WINDOWS, "--window"),
+        expected=expected,
+        label=label,
+        time_format=time_format,
+        decimal=decimal,
+        encoding=encoding,
+        memory=memory,
+        overwrite=overwrite,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        progress=not quiet and sys.stderr.isatty(),
+    )
+    seconds = perf_counter() - started
+    if not quiet:
+        print(
+            f"Read {_count(summary.rows_read, 'row')} of {_count(summary.streams, 'stream')} in "
+            f"{seconds:.1f} s ({summary.rows_read / seconds:,.0f} rows/s). Wrote "
+            f"{_count(summary.rows_written, 'row')} of {_count(summary.features, 'feature')} "
+            f"to {output}.",
+            file=sys.stderr,
+        )
+    for number, noun, cause in [
+        (summary.rows_dropped, "row", "with missing values"),
+        (summary.streams_dropped, "stream", "with no complete row"),
+        (summary.streams_without_windows, "stream", "too short for the window"),
+    ]:
+        if number:
+            print(f"Left out {_count(number, noun)} {cause}.", file=sys.stderr)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _value(text: str | None) -> Any:
+    """A number, true, false or none where `text` spells one."""
+    with suppress(ValueError):
+        return text and json.loads(text.lower().replace("none", "null"))
+    return text
+
+
+def _build(text: str, kinds: dict[str, Any], option: str) -> Any:
+    """An embedding or window from ``name:argument:keyword=argument``."""
+    name, *arguments = text.split(":")
+    kind = kinds.get(name.lower().replace("-", "_"))
+    if kind is None:
+        raise BadParameter(f"{name!r} is not one of {', '.join(kinds)}", param_hint=option)
+    parameters = [parameter for parameter in signature(kind).parameters if parameter != "at"]
+    values = {}
+    for position, argument in enumerate(arguments):
+        keyword, _, value = argument.rpartition("=")
+        keyword = keyword or "".join(parameters[position : position + 1])
+        if keyword not in parameters or keyword in values:
+            raise BadParameter(
+                f"{name} takes {' and '.join(parameters) or 'no arguments'}, but got {text!r}",
+                param_hint=option,
+            )
+        values[keyword] = [*map(_value, value.split("+"))] if keyword in _LISTS else _value(value)
+    try:
+        return kind(**values)
+    except (TypeError, ValueError) as error:
+        raise BadParameter(f"{text!r}: {error}", param_hint=option) from error

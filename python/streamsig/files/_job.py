@@ -1,0 +1,167 @@
+"""One run from rows to tables of features."""
+
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import streamsig as ss
+from streamsig._recipe import Recipe, feature_table
+from streamsig._threads import thread_count
+from streamsig._windows import window_bounds
+from streamsig.files._chunks import Layout, chunks, pieces
+from streamsig.files._order import Batches, checked, sort
+from streamsig.files._progress import RowProgress
+from streamsig.files._rows import Rows
+from streamsig.files._workers import Run, Task
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How the bytes of memory are shared out. Each part is held in a few copies at once."""
+
+    total: int
+
+    @property
+    def sorting(self) -> int:
+        return self.total // 2
+
+    @property
+    def chunk(self) -> int:
+        return min(self.total // 64, 8 << 20)
+
+    @property
+    def stream(self) -> int:
+        return self.total // 8
+
+    @property
+    def features(self) -> int:
+        return min(self.total // 16, 256 << 20)
+
+    @property
+    def pending_chunks(self) -> int:
+        return self.total // 8 // self.chunk
+
+
+@dataclass
+class Job:
+    rows: Rows
+    layout: Layout
+    recipe: Recipe
+    budget: Budget
+    n_jobs: int | None
+    run: Run
+    progress: RowProgress
+
+    def __post_init__(self) -> None:
+        self.names = self.recipe.names(self.layout.columns)
+        self.counts: Counter[str] = Counter()
+
+    def tables(self, scratch: Path | None) -> Generator[pa.Table]:
+        """Tables of whole streams. With no folder to sort in, the rows must be in order."""
+        self.counts.clear()
+        estimates = [source.row_estimate for source in self.rows.sources]
+        total = None if None in estimates else sum(filter(None, estimates))
+        batches: Batches = self._usable_rows()
+        if scratch is None:
+            batches = checked(batches, self.layout.order)
+        else:
+            # By time too, which costs little more here and spares sorting each chunk.
+            order = [*self.layout.by, *self.layout.time]
+            batches = self.progress.count(batches, "Sorting", total)
+            threads = thread_count(self.n_jobs)
+            batches = sort(batches, self.rows.schema, order, self.budget.sorting, scratch, threads)
+        batches = self.progress.count(batches, "Computing", total)
+        yield from chunks(batches, self.layout, self.budget.chunk, self.budget.stream)
+
+    def _usable_rows(self) -> Iterator[pa.RecordBatch]:
+        schema, missing = self.rows.schema, self.layout.missing
+        keys = [name for name in schema.names if name not in self.layout.columns]
+        for batch in self.rows.batches({"raise": schema.names, "ffill": keys, "drop": []}[missing]):
+            self.counts["rows"] += len(batch)
+            for name in keys if missing == "drop" else []:
+                batch = batch.filter(pc.invert(batch[name].is_null(nan_is_null=True)))
+            if len(batch):
+                yield batch
+
+    def _streams(self, table: pa.Table, layout: Layout) -> ss.Streams:
+        streams = layout.streams(table)
+        self.counts["streams"] += len(streams)
+        self.counts["points"] += len(streams.values)
+        self.counts["dropped"] += 0 if streams.dropped is None else len(streams.dropped)
+        return streams
+
+    def features(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """A row for each stream or window."""
+        max_rows = max(1, self.budget.features // (8 * len(self.names)))
+
+        def tasks() -> Iterator[Task]:
+            for table in tables:
+                streams = self._streams(table, self.layout)
+                if self.recipe.window is not None:
+                    owners = window_bounds(streams, self.recipe.window)[0]
+                    self.counts["short"] += len(streams) - np.count_nonzero(np.bincount(owners))
+                for recipe, part, keys in pieces(streams, self.recipe, max_rows):
+                    yield partial(recipe.table, part, keys, self.n_jobs)
+
+        return self.run(tasks())
+
+    def means(self, tables: Iterable[pa.Table], label: str | None) -> Iterator[pa.Table]:
+        """One table, with the expected signature of each label's streams, or of all."""
+        layout = self.layout
+        if label is not None and label not in layout.by:
+            layout = replace(layout, by=[*layout.by, label])
+        counts: Counter[Any] = Counter()
+
+        def tasks() -> Iterator[Task]:
+            for table in tables:
+                if layout is not self.layout:
+                    _check_one_label(table, self.layout.by, layout.by[-1])
+                for value, part in _by_label(self._streams(table, layout), label):
+                    counts[value] += len(part)
+                    yield partial(_labeled_mean, value, self.recipe, part, self.n_jobs)
+
+        means: dict[Any, ss.RunningExpectedSignature] = {}
+        for value, mean in self.run(tasks()):
+            if means.setdefault(value, mean) is not mean:
+                means[value].merge(mean)
+        if means:
+            values = sorted(means)
+            keys = {label: pa.array(values, self.rows.schema.field(label).type)} if label else {}
+            keys["n_streams"] = pa.array(counts[value] for value in values)
+            rows = np.array([means[value].value for value in values])
+            yield feature_table(pa.table(keys), rows, self.names)
+
+
+def _labeled_mean(value: Any, recipe: Recipe, *arguments: Any) -> Any:
+    return value, recipe.mean(*arguments)
+
+
+def _by_label(streams: ss.Streams, label: str | None) -> Iterator[tuple[Any, ss.Streams]]:
+    if label is None:
+        yield from [(None, streams)] if len(streams) else []
+        return
+    numbered = pa.table({"label": streams.keys[label], "row": np.arange(len(streams))})
+    groups = numbered.group_by("label", use_threads=False).aggregate([("row", "list")])
+    for value, rows in zip(groups["label"], groups["row_list"], strict=True):
+        yield value.as_py(), streams[rows.values.to_numpy()]
+
+
+def _check_one_label(table: pa.Table, by: list[str], label: str) -> None:
+    """Refuse a label that changes within a key, where it would cut a stream in two."""
+    changes = pc.not_equal(table[label][1:], table[label][:-1])
+    for name in by:
+        changes = pc.and_(changes, pc.equal(table[name][1:], table[name][:-1]))
+    if pc.any(changes).as_py():
+        row = pc.index(changes, True).as_py()
+        first, second = table.select([*by, label]).slice(row, 2).to_pylist()
+        raise ValueError(
+            f"the label {label!r} changes within a key, from {first} to {second}. To start a new "
+            "stream where it does, add it to --by"
+        )
