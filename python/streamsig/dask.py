@@ -1,7 +1,7 @@
 """Signatures of Dask arrays and dataframes, computed lazily and one partition at a time."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ with needs("dask"):
     import pandas as pd
 
     from streamsig._recipe import Recipe
+    from streamsig._tables import as_names
 
 __all__ = ["expected_signature", "fit", "logsignature", "signature"]
 
@@ -198,13 +199,13 @@ def _whole_streams(x: Any) -> Any:
     return x.rechunk({**leading, x.ndim - 2: -1, x.ndim - 1: -1})
 
 
-def _names(names: str | Sequence[str] | None) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+def _names(layout: dict[str, Any], argument: str) -> list[Any]:
+    return as_names(layout.get(argument), argument)
 
 
 def _with_index(frame: Any, layout: dict[str, Any]) -> Any:
     """`frame` with its index as a column, if `layout` names it."""
-    named = _names(layout.get("by")) + _names(layout.get("time"))
+    named = _names(layout, "by") + _names(layout, "time")
     is_needed = frame.index.name in named and frame.index.name not in frame.columns
     return frame.reset_index() if is_needed else frame
 
@@ -215,10 +216,10 @@ def _no_rows(frame: Any, layout: dict[str, Any]) -> Any:
 
 def _whole_keys(frame: Any, layout: dict[str, Any]) -> Any:
     """The columns that `layout` uses, with all rows of a key in one partition, in their order."""
-    by = _names(layout.get("by"))
+    by = _names(layout, "by")
     channels = _streams(_no_rows(frame, layout), layout).channels or ()
     is_partitioned = frame.known_divisions and frame.index.name in set(by) - set(frame.columns)
-    used = {*by, *_names(layout.get("time")), *channels}
+    used = {*by, *_names(layout, "time"), *channels}
     frame = _with_index(frame, layout)
     frame = frame[[name for name in frame.columns if name in used or str(name) in used]]
     if is_partitioned or frame.npartitions == 1:

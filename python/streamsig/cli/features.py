@@ -1,6 +1,7 @@
 """``streamsig features``."""
 
 import json
+import os
 import sys
 from contextlib import suppress
 from inspect import signature
@@ -77,6 +78,12 @@ def features(
     from streamsig.files import write_features
     from streamsig.files._settings import EMBEDDINGS, WINDOWS
 
+    for name in inputs[1:]:
+        if name.isidentifier() and not os.path.exists(name):
+            raise FileNotFoundError(
+                f"no such file or folder: {name}. If it is a column, note that several are "
+                "listed with commas: --columns bid,ask"
+            )
     started = perf_counter()
     summary = write_features(
         inputs,

@@ -67,8 +67,7 @@ class ParquetSource(Source):
         return [
             self.schema.names[i]
             for i in self._lists or range(self._stored)
-            if is_number(self.schema.types[i])
-            and not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", self.schema.names[i])
+            if not re.fullmatch(r"__index_level_\d+__|__null_dask_index__", self.schema.names[i])
         ]
 
     def _batches(self, fields: list[int]) -> Iterator[Batch]:

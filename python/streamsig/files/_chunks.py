@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import streamsig as ss
+from streamsig._arrays import as_nanoseconds
 from streamsig._recipe import Recipe
 from streamsig._windows import window_bounds
 from streamsig.files._order import Batches
@@ -31,6 +32,8 @@ class Layout:
         return [*self.by, *self.time] if self.every is not None else self.by
 
     def streams(self, table: pa.Table) -> ss.Streams:
+        if self.every is not None and self.time:
+            table = self._with_room_for_edges(table)
         return ss.Streams.from_frame(
             table,
             by=self.by or None,
@@ -39,6 +42,23 @@ class Layout:
             every=self.every,
             missing=self.missing,
         )
+
+    def _with_room_for_edges(self, table: pa.Table) -> pa.Table:
+        """Times in a unit that holds every bucket's edges, so that all chunks' keys agree."""
+        times = table[self.time[0]]
+        kind = times.type
+        if (
+            not pa.types.is_temporal(kind)
+            or pa.types.is_time(kind)
+            or isinstance(self.every, int | float)
+        ):
+            return table
+        unit = "d" if pa.types.is_date(kind) else kind.unit
+        if as_nanoseconds(self.every, "every") % as_nanoseconds(f"1{unit}") == 0:
+            return table
+        finer = pa.timestamp("ns", getattr(kind, "tz", None))
+        times = times.cast(pa.duration("ns") if pa.types.is_duration(kind) else finer)
+        return table.drop_columns(self.time[0]).append_column(self.time[0], times)
 
 
 def chunks(batches: Batches, layout: Layout, size: int, limit: int) -> Iterator[pa.Table]:

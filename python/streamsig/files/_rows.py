@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamsig._tables import as_names
 from streamsig.files._binary import NpySource, ParquetSource, is_number
 from streamsig.files._csv import CsvSource
 from streamsig.files._paths import Inputs, find_files, format_of
@@ -19,11 +20,8 @@ from streamsig.files._text import NumberReader
 Names = str | Sequence[str] | None
 
 
-def as_names(names: Names) -> list[str]:
-    listed = [] if names is None else [names] if isinstance(names, str) else list(names)
-    if not all(isinstance(name, str) for name in listed):
-        raise TypeError(f"columns are named by strings, not {names!r}")
-    return listed
+def _names(names: Names, argument: str) -> list[str]:
+    return [str(name) for name in as_names(names, argument)]
 
 
 class Rows:
@@ -44,15 +42,16 @@ class Rows:
         if decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
         self._decimal = decimal
-        self.by, self.time, chosen = as_names(by), as_names(time), as_names(columns)
-        labels = [name for name in as_names(label) if name not in self.by]
+        self.by, self.time = _names(by, "by"), _names(time, "time")
+        chosen = _names(columns, "columns")
+        labels = [name for name in _names(label, "label") if name not in self.by]
         named = [*self.by, *labels, *self.time, *chosen]
         self.sources = [_open(path, named, chosen, encoding) for path in find_files(inputs)]
         if not self.by and any(source.stream_count is not None for source in self.sources):
             self._number_streams()
         self._keys = [*self.by, *labels]
         self.columns = chosen or self._other_columns([*self._keys, *self.time])
-        self._advice = "" if chosen else ". If it is no channel, name those that are with --columns"
+        self._advice = "" if chosen else ". If it is no channel, list those that are with --columns"
         names = [*self._keys, *self.time, *self.columns]
         for source in self.sources:
             _check_distinct(source, names)
@@ -86,7 +85,7 @@ class Rows:
         first = self.sources[0]
         columns = others(first)
         if not columns:
-            raise ValueError(f"{first.path} has no other column of numbers to serve as a channel")
+            raise ValueError(f"{first.path} has no other column to serve as a channel")
         for source in self.sources[1:]:
             if set(map(fold, others(source))) != set(map(fold, columns)):
                 raise ValueError(
@@ -131,7 +130,9 @@ class Rows:
             for name in self.columns:
                 types.add(kind := source.type_of(name))
                 if not is_number(kind) and kind not in (pa.string(), pa.null()):
-                    raise ValueError(f"{source.path}: column {name!r} holds {kind}, not numbers")
+                    raise ValueError(
+                        f"{source.path}: column {name!r} holds {kind}, not numbers{self._advice}"
+                    )
         return pa.float32() if types == {pa.float32()} else pa.float64()
 
     def batches(self, complete: Collection[str] = ()) -> Iterator[pa.RecordBatch]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import streamsig as ss
+from streamsig._arrays import as_nanoseconds
 from streamsig.files._output import METADATA_KEY
 from streamsig.files._paths import StrPath
 
@@ -44,8 +45,7 @@ def _encode(value: Any) -> Any:
         kind = next(name for name, cls in _KINDS.items() if isinstance(value, cls))
         return {"kind": kind} | {f.name: getattr(value, f.name) for f in fields(value) if f.init}
     if isinstance(value, timedelta | np.timedelta64):
-        duration = value.to_numpy() if hasattr(value, "to_numpy") else np.timedelta64(value)
-        return f"{duration.astype('m8[ns]').astype(int)}ns"
+        return f"{as_nanoseconds(value)}ns"
     return value.tolist()
 
 
