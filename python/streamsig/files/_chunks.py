@@ -1,4 +1,4 @@
-"""Ordered rows cut into batches of whole streams, of a size that fits in memory."""
+"""Rows, grouped by key, cut into batches of whole streams, of a size that fits in memory."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -27,9 +27,9 @@ class Layout:
     missing: str
 
     @property
-    def order(self) -> list[str]:
-        """The columns by which rows must ascend for `chunks`."""
-        return [*self.by, *self.time] if self.every is not None else self.by
+    def order_in_key(self) -> list[str]:
+        """The columns by which the rows of a key must ascend for `chunks` to cut among them."""
+        return self.time if self.every is not None else []
 
     def streams(self, table: pa.Table) -> ss.Streams:
         if self.every is not None and self.time:

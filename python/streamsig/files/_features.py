@@ -1,7 +1,6 @@
 """`write_features`: its arguments checked, and the parts put together."""
 
 import re
-from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,6 @@ from typing import Any
 from streamsig._recipe import Recipe
 from streamsig.files._chunks import Layout
 from streamsig.files._job import Budget, Job
-from streamsig.files._order import OutOfOrder
 from streamsig.files._output import check_name, replacing, write_tables
 from streamsig.files._paths import Inputs, StrPath
 from streamsig.files._progress import RowProgress
@@ -158,21 +156,12 @@ def write_features(
         workers(scheduler, budget.pending_chunks) as run,
         RowProgress(progress) as bar,
     ):
-        job = Job(rows, layout, recipe, budget, n_jobs, run, bar)
-
-        def write(scratch: Path | None) -> int:
-            with closing(job.tables(scratch)) as tables:
-                results = job.means(tables, label) if expected else job.features(tables)
-                return write_tables(
-                    results, draft, Path(output), width, metadata, budget.features // 2
-                )
-
-        try:
-            written = write(None)
-        except OutOfOrder:
-            written = None
-        if written is None:  # outside the handler, which would keep the first try's data alive
-            written = write(draft.parent)
+        job = Job(rows, layout, recipe, expected, label, budget, draft.parent, n_jobs, run, bar)
+        written = job.write(
+            lambda tables: write_tables(
+                tables, draft, Path(output), width, metadata, budget.features // 2
+            )
+        )
         counts = job.counts
         if not counts["streams"]:
             cause = "every row has a missing value" if counts["rows"] else "the input has no rows"

@@ -1,7 +1,8 @@
 """One run from rows to tables of features."""
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from streamsig._recipe import Recipe, feature_table
 from streamsig._threads import thread_count
 from streamsig._windows import window_bounds
 from streamsig.files._chunks import Layout, chunks, pieces
-from streamsig.files._order import Batches, checked, sort
+from streamsig.files._order import Batches, OutOfOrder, ahead, checked, run_starts, sort
 from streamsig.files._progress import RowProgress
 from streamsig.files._rows import Rows
 from streamsig.files._workers import Run, Task
@@ -31,6 +32,11 @@ class Budget:
     @property
     def sorting(self) -> int:
         return self.total // 2
+
+    @property
+    def sorted_row(self) -> int:
+        """DuckDB holds many blocks of 2,048 rows at once."""
+        return self.sorting // (32 * 2048)
 
     @property
     def chunk(self) -> int:
@@ -54,7 +60,10 @@ class Job:
     rows: Rows
     layout: Layout
     recipe: Recipe
+    expected: bool
+    label: str | None
     budget: Budget
+    scratch: Path
     n_jobs: int | None
     run: Run
     progress: RowProgress
@@ -62,33 +71,85 @@ class Job:
     def __post_init__(self) -> None:
         self.names = self.recipe.names(self.layout.columns)
         self.counts: Counter[str] = Counter()
-
-    def tables(self, scratch: Path | None) -> Generator[pa.Table]:
-        """Tables of whole streams. With no folder to sort in, the rows must be in order."""
-        self.counts.clear()
         estimates = [source.row_estimate for source in self.rows.sources]
-        total = None if None in estimates else sum(filter(None, estimates))
-        batches: Batches = self._usable_rows()
-        if scratch is None:
-            batches = checked(batches, self.layout.order)
-        else:
-            # By time too, which costs little more here and spares sorting each chunk.
-            order = [*self.layout.by, *self.layout.time]
-            batches = self.progress.count(batches, "Sorting", total)
-            threads = thread_count(self.n_jobs)
-            batches = sort(batches, self.rows.schema, order, self.budget.sorting, scratch, threads)
-        batches = self.progress.count(batches, "Computing", total)
-        yield from chunks(batches, self.layout, self.budget.chunk, self.budget.stream)
+        self._total = None if None in estimates else sum(filter(None, estimates))
 
-    def _usable_rows(self) -> Iterator[pa.RecordBatch]:
-        schema, missing = self.rows.schema, self.layout.missing
-        keys = [name for name in schema.names if name not in self.layout.columns]
-        for batch in self.rows.batches({"raise": schema.names, "ffill": keys, "drop": []}[missing]):
+    def write(self, write: Callable[[Iterator[pa.Table]], int]) -> int:
+        """Give `write` the results in order of their keys, by the cheapest way that the rows allow.
+
+        Only reading shows whether they do, so `write` may be interrupted and called anew.
+        """
+        for way in (self._from_sorted, self._from_grouped):
+            with suppress(OutOfOrder), closing(way()) as results:
+                return write(results)
+        with closing(self._from_any_order()) as results:
+            return write(results)
+
+    def _from_sorted(self) -> Generator[pa.Table]:
+        order = [*self.layout.by, *self.layout.order_in_key]
+        yield from self._results(ahead(checked(self._read(), order, within=[])))
+
+    def _from_grouped(self) -> Generator[pa.Table]:
+        """With each key's rows together, sorting the results can replace sorting the rows."""
+        by, row_bytes = self.layout.by, 0 if self.expected else 8 * len(self.names)
+        if not by or self.recipe.window is not None or row_bytes > self.budget.sorted_row:
+            raise OutOfOrder
+        keys = self._count_grouped_keys()
+        if keys * row_bytes > self.counts["rows"] * 8 * len(self.rows.schema):
+            raise OutOfOrder
+        results = self._results(ahead(checked(self._read(), self.layout.order_in_key, within=by)))
+        if self.expected:
+            yield from results
+            return
+        batches = self._sort((batch for table in results for batch in table.to_batches()), by)
+        for batch in self.progress.count(batches, "Writing", None):
+            yield pa.Table.from_batches([batch])
+
+    def _from_any_order(self) -> Generator[pa.Table]:
+        # By time too, which costs little more here and spares sorting each chunk.
+        batches = self.progress.count(self._read(), "Sorting", self._total)
+        yield from self._results(self._sort(batches, [*self.layout.by, *self.layout.time]))
+
+    def _count_grouped_keys(self) -> int:
+        """The number of keys, provided that none comes back after another."""
+        by = self.layout.by
+        runs = 0
+
+        def starts() -> Iterator[pa.RecordBatch]:
+            nonlocal runs
+            for batch in run_starts(
+                self.progress.count(self._read(by), "Scanning", self._total), by
+            ):
+                # A repeat within one batch settles it early.
+                if len(pa.table(batch).group_by(by, use_threads=False).aggregate([])) < len(batch):
+                    raise OutOfOrder
+                runs += len(batch)
+                yield batch
+
+        if sum(map(len, run_starts(self._sort(starts(), by), by))) < runs:
+            raise OutOfOrder
+        return runs
+
+    def _sort(self, batches: Batches, order: list[str]) -> Iterator[pa.RecordBatch]:
+        return sort(batches, order, self.budget.sorting, self.scratch, thread_count(self.n_jobs))
+
+    def _read(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """From the start, the rows that have a key and a time."""
+        self.counts.clear()
+        names, missing = names or self.rows.schema.names, self.layout.missing
+        keys = [name for name in names if name not in self.layout.columns]
+        for batch in self.rows.batches({"raise": names, "ffill": keys, "drop": []}[missing], names):
             self.counts["rows"] += len(batch)
             for name in keys if missing == "drop" else []:
-                batch = batch.filter(pc.invert(batch[name].is_null(nan_is_null=True)))
+                absent = batch[name].is_null(nan_is_null=True)
+                batch = batch.filter(pc.invert(absent)) if absent.true_count else batch
             if len(batch):
                 yield batch
+
+    def _results(self, batches: Batches) -> Iterator[pa.Table]:
+        batches = self.progress.count(batches, "Computing", self._total)
+        tables = chunks(batches, self.layout, self.budget.chunk, self.budget.stream)
+        return self._means(tables) if self.expected else self._features(tables)
 
     def _streams(self, table: pa.Table, layout: Layout) -> ss.Streams:
         streams = layout.streams(table)
@@ -97,7 +158,7 @@ class Job:
         self.counts["dropped"] += 0 if streams.dropped is None else len(streams.dropped)
         return streams
 
-    def features(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    def _features(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """A row for each stream or window."""
         max_rows = max(1, self.budget.features // (8 * len(self.names)))
 
@@ -112,9 +173,9 @@ class Job:
 
         return self.run(tasks())
 
-    def means(self, tables: Iterable[pa.Table], label: str | None) -> Iterator[pa.Table]:
+    def _means(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """One table, with the expected signature of each label's streams, or of all."""
-        layout = self.layout
+        layout, label = self.layout, self.label
         if label is not None and label not in layout.by:
             layout = replace(layout, by=[*layout.by, label])
         counts: Counter[Any] = Counter()

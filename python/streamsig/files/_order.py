@@ -1,6 +1,10 @@
 """Rows in order of their keys: checked as they pass, or sorted on disk by DuckDB."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+from itertools import chain
 from pathlib import Path
 
 import duckdb
@@ -13,38 +17,66 @@ from streamsig.files._source import BATCH_BYTES
 Batches = Iterable[pa.RecordBatch]
 
 _BYTES_PER_THREAD = 128 << 20
+_READ_AHEAD = 3
 
 
 class OutOfOrder(Exception):
     """The rows need sorting after all."""
 
 
-def checked(batches: Batches, order: list[str]) -> Iterator[pa.RecordBatch]:
-    """`batches`, for as long as their rows ascend by the columns `order`."""
+def _neighbors(
+    batches: Batches, names: list[str]
+) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch, pa.RecordBatch]]:
+    """Each batch, its columns `names`, and those of the row before each row (or the first)."""
     last = None
     for batch in batches:
-        keys = batch.select(order)
-        if order:
-            if last is not None and _descends(last, keys.slice(0, 1)):
-                raise OutOfOrder
-            if _descends(keys.slice(0, len(keys) - 1), keys.slice(1)):
-                raise OutOfOrder
-            last = keys.slice(len(keys) - 1)
+        rows = batch.select(names)
+        head = rows.slice(0, 1) if last is None else last
+        yield batch, rows, pa.concat_batches([head, rows.slice(0, len(rows) - 1)])
+        last = rows.slice(len(rows) - 1)
+
+
+def checked(batches: Batches, order: list[str], within: list[str]) -> Iterator[pa.RecordBatch]:
+    """`batches`, for as long as rows that agree in `within` ascend by the columns `order`."""
+    if not order:
+        yield from batches
+        return
+    for batch, rows, before in _neighbors(batches, [*within, *order]):
+        falls = pc.greater(before[order[-1]], rows[order[-1]])
+        for name in reversed(rows.column_names[:-1]):
+            falls = pc.and_(falls, pc.equal(before[name], rows[name]))
+            if name in order:
+                falls = pc.or_(falls, pc.greater(before[name], rows[name]))
+        if falls.true_count:
+            raise OutOfOrder
         yield batch
 
 
-def _descends(earlier: pa.RecordBatch, later: pa.RecordBatch) -> bool:
-    falls = None
-    for before, after in reversed(list(zip(earlier.columns, later.columns, strict=True))):
-        fall = pc.greater(before, after)
-        falls = fall if falls is None else pc.or_(fall, pc.and_(pc.equal(before, after), falls))
-    return falls is not None and falls.true_count > 0
+def run_starts(batches: Batches, names: list[str]) -> Iterator[pa.RecordBatch]:
+    """The columns `names` of each row where they change."""
+    for number, (_, rows, before) in enumerate(_neighbors(batches, names)):
+        changes = reduce(pc.or_, map(pc.not_equal, before.columns, rows.columns))
+        starts = rows.filter(changes)
+        yield starts if number else pa.concat_batches([rows.slice(0, 1), starts])
+
+
+def ahead(items: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """`items`, read a few ahead in another thread."""
+    with ThreadPoolExecutor(1) as reader:
+        pending = deque(reader.submit(next, items, None) for _ in range(_READ_AHEAD))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(reader.submit(next, items, None))
+            yield item
 
 
 def sort(
-    batches: Batches, schema: pa.Schema, order: list[str], memory: int, scratch: Path, threads: int
+    batches: Batches, order: list[str], memory: int, scratch: Path, threads: int
 ) -> Iterator[pa.RecordBatch]:
     """The rows sorted by the columns `order`, with ties as they came."""
+    batches = iter(batches)
+    if (head := next(batches, None)) is None:
+        return
+    schema, batches = head.schema, chain([head], batches)
     # DuckDB sees neither the user's names nor times, some of which it would round.
     plain = [_storage(kind) for kind in schema.types]
     names = [f"c{i}" for i in range(len(schema))]

@@ -135,19 +135,22 @@ class Rows:
                     )
         return pa.float32() if types == {pa.float32()} else pa.float64()
 
-    def batches(self, complete: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
+    def batches(
+        self, complete: Collection[str] = (), names: list[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
         """All rows, in the order of the files. No value may be missing in `complete` columns."""
+        schema = pa.schema(map(self.schema.field, names or self.schema.names))
         for source in self.sources:
             numeric = [name for name in self.time if self._times[name].type == pa.float64()]
             text = [n for n in [*self.columns, *numeric] if source.type_of(n) == pa.string()]
             numbers = NumberReader(source, text, self._decimal)
-            for columns in source.read(self.schema.names):
+            for columns in source.read(schema.names):
                 with blaming(source.path):
                     arrays = [self._convert(column, numbers) for column in columns]
                 for column, values in zip(columns, arrays, strict=True):
                     self._check(column, values, column.name in complete)
                 if len(arrays[0]):
-                    yield pa.record_batch(arrays, schema=self.schema)
+                    yield pa.record_batch(arrays, schema=schema)
 
     def _convert(self, column: Column, numbers: NumberReader) -> pa.Array:
         values, is_channel = column.values, column.name in self.columns
