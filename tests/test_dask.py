@@ -76,7 +76,9 @@ def kill_a_worker(client, tmp_path):
 
 def assert_same_rows(result, frame, window=None, **layout):
     streams = ss.Streams.from_frame(frame, **layout)
-    keys = streams.keys if window is None else ss.window_keys(streams, window)
+    keys = (
+        streams.keys if window is None else ss.window_keys(streams, window).drop(columns="stream")
+    )
     if "by" in layout:
         result = result.sort_values("id", kind="stable")
     assert result[keys.columns].to_numpy().tolist() == keys.to_numpy().tolist()
@@ -186,11 +188,14 @@ def test_the_command_on_a_cluster(client, frame, tmp_path):
 
 @pytest.mark.usefixtures("kill_a_worker")
 def test_dataframes_when_a_worker_dies(client, frame):
-    table = dd.from_pandas(frame, 12)
-    lazy = streamsig.dask.signature(table, 3, **LAYOUT)
-    mean = streamsig.dask.expected_signature(table, 3, **LAYOUT)
-    rows, mean = dask.compute(lazy, mean, scheduler=client)
-    assert_same_rows(rows, frame, **LAYOUT)
+    lazy = streamsig.dask.signature(dd.from_pandas(frame, 12), 3, **LAYOUT)
+    assert_same_rows(client.compute(lazy).result(), frame, **LAYOUT)
+
+
+@pytest.mark.usefixtures("kill_a_worker")
+def test_means_when_a_worker_dies(client, frame):
+    lazy = streamsig.dask.expected_signature(dd.from_pandas(frame, 12), 3, **LAYOUT)
+    mean = client.compute(lazy).result()
     assert_allclose(mean, ss.expected_signature(ss.Streams.from_frame(frame, **LAYOUT), 3), **CLOSE)
 
 

@@ -114,7 +114,7 @@ def long_command(tmp_path, rng):
     table = pa.table({"id": rng.integers(0, rows // 4, rows), "x": np.arange(rows, dtype=float)})
     pq.write_table(table, tmp_path / "in.parquet", use_dictionary=False)
     (tmp_path / "out.csv").write_text("earlier")
-    options = "--by id --depth 6 --memory 100MB --overwrite".split()
+    options = ["--by", "id", "--depth", "6", "--memory", "100MB", "--overwrite"]
     return [*COMMAND, "features", tmp_path / "in.parquet", "-o", tmp_path / "out.csv", *options]
 
 

@@ -160,7 +160,7 @@ def test_csv_in_and_out_loses_no_digit(ticks, name):
     write_features("in.csv.gz", name, 2, **LAYOUT)
     write_features(save(ticks), "out.parquet", 2, **LAYOUT)
     sep = "\t" if name == "out.tsv" else ","
-    text = pd.read_csv(name, sep=sep, dtype={"desk": str}, float_precision="round_trip")
+    text = pd.read_csv(name, sep=sep, dtype={"desk": str})
     pd.testing.assert_frame_equal(text, pd.read_parquet("out.parquet"), rtol=1e-13)
 
 
@@ -239,11 +239,26 @@ def test_a_file_of_format_1_still_opens():
         "expected": False,
         "label": None,
     }
-    # The rows that made the file, with the channels in another order.
-    rows = pd.DataFrame({"id": 7, "t": [0, 1, 4], "size": [5, 3, 4], "price": [1, 2, 6]})
-    transformer = SignatureTransformer.from_metadata(FORMAT_1)
-    served = transformer.transform(ss.Streams.from_frame(rows, by="id", time="t"))
+    streams = ss.Streams(
+        [[1, 5], [2, 3], [6, 4]], [0, 3], channels=["price", "size"], times=[0, 1, 4]
+    )
+    served = SignatureTransformer.from_metadata(FORMAT_1).fit_transform(streams)
     assert_allclose(served, pd.read_parquet(FORMAT_1).filter(like="L("), atol=1e-12)
+
+
+def test_a_transformer_from_metadata_is_ready_and_matches_channels_by_name(ticks):
+    write_features(save(ticks), "out.parquet", 3, embed=["time", "lead_lag"], **LAYOUT)
+    transformer = SignatureTransformer.from_metadata("out.parquet")
+    served = transformer.transform(ss.Streams.from_frame(ticks, columns=["y", "x"], **LAYOUT))
+    written = pd.read_parquet("out.parquet")[transformer.get_feature_names_out()]
+    assert_allclose(served, written, rtol=1e-9, atol=1e-9)
+
+
+def test_a_stream_past_the_budget_is_refused_unless_it_is_cut(ticks, monkeypatch):
+    monkeypatch.setattr(_job.Budget, "stream", 3_000)
+    with pytest.raises(MemoryError, match=r"'id': 1.*--every"):
+        write_features(save(ticks), "out.parquet", 2, **LAYOUT)
+    assert write_features("in", "out.parquet", 2, every="5m", **LAYOUT).rows_read == len(ticks)
 
 
 def test_settings_that_cannot_be_read():
@@ -262,6 +277,6 @@ def test_real_order_books(data_dir, monkeypatch):
     path = data_dir / "order_book_minutes.csv"
     layout = {"by": "symbol", "time": "bar_start_ny", "columns": ["bid", "ask"], "every": "30m"}
     write_features(path, "out.npy", 2, missing="ffill", **layout)
-    frame = pd.read_csv(path, parse_dates=["bar_start_ny"], float_precision="round_trip")
+    frame = pd.read_csv(path, parse_dates=["bar_start_ny"])
     streams = ss.Streams.from_frame(frame, missing="ffill", **layout)
     assert_allclose(np.load("out.npy"), ss.signature(streams, 2), rtol=1e-9, atol=1e-9)

@@ -43,10 +43,6 @@ class Recipe:
             return ss.logsignature(x, self.depth, basis=self.basis, **options)
         return ss.signature(x, self.depth, **options)
 
-    def keys(self, streams: ss.Streams) -> Any:
-        """Whose each row of `transform` is."""
-        return streams.keys if self.window is None else ss.window_keys(streams, self.window)
-
     def table(self, streams: ss.Streams, keys: pa.Table, n_jobs: int | None = None) -> pa.Table:
         names = self.names(streams.channels or streams.values.shape[1])
         return feature_table(keys, self.transform(streams, n_jobs), names)
@@ -56,8 +52,7 @@ class Recipe:
         streams = as_streams(x)
         channels = streams.channels or streams.values.shape[1]
         mean = ss.RunningExpectedSignature(channels, self.depth, embed=self.embed)
-        mean.update(streams)
-        return mean
+        return mean.update(streams, n_jobs=n_jobs)
 
 
 def feature_table(keys: pa.Table, features: NDArray[Any], names: list[str]) -> pa.Table:

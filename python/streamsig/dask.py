@@ -124,7 +124,7 @@ def fit(model: Any, X: Any, y: Any, **layout: Any) -> Any:
     >>> from streamsig.learn import ESRegressor
     >>> X = da.random.default_rng(0).normal(size=(200, 10, 1), chunks=50)
     >>> y = (X[:, -1, 0] - X[:, 0, 0]) ** 2
-    >>> model = streamsig.dask.fit(ESRegressor(2, penalty=None), X, y).compute()
+    >>> model = streamsig.dask.fit(ESRegressor(2, embed=(), penalty=None), X, y).compute()
     >>> model.predict([[[0.0], [3.0]]]).round(6)
     array([9.])
     """
@@ -247,7 +247,10 @@ def _feature_frame(frame: Any, recipe: Recipe, layout: dict[str, Any]) -> Any:
     streams = _streams(frame, layout)
     names = recipe.names(streams.channels or ())
     features = pd.DataFrame(recipe.transform(streams), columns=names, copy=False)
-    return pd.concat([recipe.keys(streams), features], axis=1)
+    keys = streams.keys if recipe.window is None else ss.window_keys(streams, recipe.window)
+    if "stream" in keys and "stream" not in streams.keys:
+        keys = keys.drop(columns="stream")  # it counts within this partition only
+    return pd.concat([keys, features], axis=1)
 
 
 def _with_targets(frame: Any, layout: dict[str, Any]) -> tuple[ss.Streams, NDArray[Any]]:
@@ -277,9 +280,9 @@ def _merged(parts: list[Any]) -> Any:
 
 def _merge(parts: list[Any], last: bool = False) -> Any:
     merged = None
-    for part in parts:
+    for part in map(copy.deepcopy, parts):  # Dask may use a part again if a worker dies
         if merged is None:
-            merged = copy.deepcopy(part)  # Dask may use a part again if a worker dies
+            merged = part
         elif part is not None:
             merged.merge(part)
     if last and merged is None:

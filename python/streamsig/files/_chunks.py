@@ -105,10 +105,9 @@ def _cut(table: pa.Table, layout: Layout) -> tuple[pa.Table, pa.Table]:
 
 
 def pieces(
-    streams: ss.Streams, recipe: Recipe, max_rows: int
+    streams: ss.Streams, keys: pa.Table, recipe: Recipe, max_rows: int
 ) -> Iterator[tuple[Recipe, ss.Streams, pa.Table]]:
     """A recipe, its streams and their keys for each run of at most `max_rows` rows of features."""
-    keys = recipe.keys(streams)
     if len(keys) <= max_rows:
         yield recipe, streams, keys
     elif recipe.window is None:

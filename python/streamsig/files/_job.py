@@ -165,13 +165,20 @@ class Job:
         def tasks() -> Iterator[Task]:
             for table in tables:
                 streams = self._streams(table, self.layout)
-                if self.recipe.window is not None:
-                    owners = window_bounds(streams, self.recipe.window)[0]
-                    self.counts["short"] += len(streams) - np.count_nonzero(np.bincount(owners))
-                for recipe, part, keys in pieces(streams, self.recipe, max_rows):
-                    yield partial(recipe.table, part, keys, self.n_jobs)
+                keys = streams.keys if self.recipe.window is None else self._window_keys(streams)
+                for recipe, part, rows in pieces(streams, keys, self.recipe, max_rows):
+                    yield partial(recipe.table, part, rows, self.n_jobs)
 
         return self.run(tasks())
+
+    def _window_keys(self, streams: ss.Streams) -> pa.Table:
+        owners = window_bounds(streams, self.recipe.window)[0]
+        self.counts["short"] += len(streams) - int(np.count_nonzero(np.bincount(owners)))
+        keys = ss.window_keys(streams, self.recipe.window)
+        if "stream" in self.layout.by:
+            return keys
+        numbers = pa.array(owners + (self.counts["streams"] - len(streams)))
+        return keys.set_column(keys.schema.get_field_index("stream"), "stream", numbers)
 
     def _means(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """One table, with the expected signature of each label's streams, or of all."""

@@ -81,7 +81,7 @@ def sort(
     plain = [_storage(kind) for kind in schema.types]
     names = [f"c{i}" for i in range(len(schema))]
     numbered = pa.schema([*zip(names, plain, strict=True), ("position", pa.int64())])
-    failure: list[Exception] = []
+    failure: list[BaseException] = []
 
     def feed() -> Iterator[pa.RecordBatch]:
         first = 0
@@ -91,7 +91,11 @@ def sort(
                 positions = np.arange(first, first + len(batch))
                 first += len(batch)
                 yield pa.record_batch([*columns, positions], schema=numbered)
-        except Exception as error:  # DuckDB would hand it back as text
+        except (
+            Exception,
+            KeyboardInterrupt,
+            SystemExit,
+        ) as error:  # DuckDB would hand it back as text
             failure.append(error)
             raise
 

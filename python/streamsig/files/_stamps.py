@@ -38,7 +38,7 @@ class TimeReader:
         self._parts = parts
         self._formats: list[str] = []
         self._example = ""
-        self.is_clock = False
+        self.is_clock = self._is_iso = False
         self.type = pa.float64()
         found = first_match(
             (Column(p.name, without_missing(p.values), p.place) for p in parts()), "."
@@ -80,6 +80,10 @@ class TimeReader:
             for formats in ([*naive, date] if date else naive, zoned):
                 self._choose(formats, formats is zoned)
                 if not self._parse(first).null_count:
+                    # Each spelling that is tried in vain costs as much as the one that fits.
+                    best = next(f for f in formats if self._fits(first, f))
+                    self._formats = [best, *(f for f in formats if f != best)]
+                    self._is_iso = date == _ISO
                     return True
         return False
 
@@ -89,7 +93,7 @@ class TimeReader:
         )
         telling = first_match(self._parts(), rf"^(\d\d?[{mark}])?{_OVER_12}[{mark}]")
         if telling is None:
-            rest = self._example.partition(" ")[2]
+            rest = pa.array([self._example.partition(" ")[2]])
             clock = next((f" {c}" for c in _CLOCKS if self._fits(rest, c)), "").replace("%n", "%f")
             column.fail(
                 row,
@@ -99,27 +103,25 @@ class TimeReader:
         self._example = telling[0].values[telling[1]].as_py()
         return day_first if re.match(_OVER_12, self._example) else month_first
 
-    def _fits(self, text: str, spelling: str) -> bool:
-        self._choose([spelling], False)
-        return not self._parse(pa.array([text])).null_count
+    def _fits(self, text: pa.Array, spelling: str) -> bool:
+        return not self._strptime(text, [spelling]).null_count
 
     @cached_property
     def _database(self) -> duckdb.DuckDBPyConnection:
         return duckdb.connect(config={"threads": 1}).execute("SET TimeZone = 'UTC'")
 
-    def _parse(self, values: pa.Array) -> pa.Array:
-        """Null where a value fits none of the formats. Arrow's strptime has no fractions."""
-        if self._formats[0].startswith(_ISO + " ") and len(self._formats) > 1:
-            with suppress(pa.ArrowInvalid):
-                return values.cast(self.type)
+    def _strptime(self, values: pa.Array, formats: list[str]) -> pa.Array:
+        """DuckDB's, since Arrow's takes no fractions of a second."""
         self._database.register("texts", pa.table({"text": values}))
         try:
-            query = self._database.sql(
-                "SELECT try_strptime(text, ?) FROM texts", params=[self._formats]
-            )
-            stamps = query.to_arrow_table().column(0).combine_chunks()
+            query = self._database.sql("SELECT try_strptime(text, ?) FROM texts", params=[formats])
+            return query.to_arrow_table().column(0).combine_chunks()
         except duckdb.Error as error:
             raise ValueError(f"the time format cannot be used: {error}") from error
+
+    def _parse(self, values: pa.Array) -> pa.Array:
+        """Null where a value fits none of the formats."""
+        stamps = self._strptime(values, self._formats)
         # Nanoseconds reach no further, and %Y takes the 24 of 01/02/24 for the year 24.
         year = pc.year(stamps.cast(pa.timestamp(stamps.type.unit)))
         usable = pc.and_(pc.greater(year, 1677), pc.less(year, 2262))
@@ -129,7 +131,7 @@ class TimeReader:
         if self.type == pa.float64():
             return numbers(column, f", unlike the first time, {self._example!r}")
         with suppress(pa.ArrowInvalid):
-            if self.type == pa.int64():
+            if self._is_iso or self.type == pa.int64():
                 return column.values.cast(self.type)
         values = without_missing(column.values)
         if self.type == pa.int64():

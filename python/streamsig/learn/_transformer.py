@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +79,25 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         self.window = window
         self.rescale = rescale
         self.n_jobs = n_jobs
+
+    @classmethod
+    def from_metadata(cls, path: str | PathLike[str]) -> Self:
+        """A transformer, ready for use, that computes the features of a Parquet feature file.
+
+        It takes streams that are cut as `streamsig.files.read_settings` tells. It joins a
+        stream's windows into one row, so with a window, `fit` it first to set their number.
+        """
+        from streamsig.files import read_settings
+
+        settings = read_settings(path)
+        names = ("depth", "log", "basis", "embed", "window")
+        transformer = cls(**{name: settings[name] for name in names})
+        if transformer.window is None:
+            channels = settings["columns"]
+            transformer._start(Streams(np.zeros((1, len(channels))), [0, 1], channels=channels))
+            transformer._constant = np.zeros(0, np.intp)
+            transformer._levels = transformer._slack = np.zeros(0)
+        return transformer
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Note the channels of the streams `X`, and which columns are constant."""
