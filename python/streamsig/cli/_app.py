@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from streamsig import __version__
-from streamsig.cli import compare
-from streamsig.cli import features
+from streamsig.cli import compare, features
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -33,5 +32,5 @@ def streamsig(
     """Path signatures for data streams."""
 
 
-app.command(epilog=compare.EXAMPLES)(compare.compare)
 app.command(epilog=features.EXAMPLES)(features.features)
+app.command(epilog=compare.EXAMPLES)(compare.compare)

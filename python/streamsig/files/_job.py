@@ -1,8 +1,8 @@
 """One run from rows to tables of features."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -71,6 +71,7 @@ class Job:
     def __post_init__(self) -> None:
         self.names = self.recipe.names(self.layout.columns)
         self.counts: Counter[str] = Counter()
+        self._readers = ExitStack()  # they have threads, which must end before the scratch folder
         estimates = [source.row_estimate for source in self.rows.sources]
         self._total = None if None in estimates else sum(filter(None, estimates))
 
@@ -80,16 +81,15 @@ class Job:
         Only reading shows whether they do, so `write` may be interrupted and called anew.
         """
         for way in (self._from_sorted, self._from_grouped):
-            with suppress(OutOfOrder), closing(way()) as results:
-                return write(results)
-        with closing(self._from_any_order()) as results:
-            return write(results)
+            with suppress(OutOfOrder), self._readers:
+                return write(way())
+        with self._readers:
+            return write(self._from_any_order())
 
-    def _from_sorted(self) -> Generator[pa.Table]:
-        order = [*self.layout.by, *self.layout.order_in_key]
-        yield from self._results(ahead(checked(self._read(), order, within=[])))
+    def _from_sorted(self) -> Iterator[pa.Table]:
+        return self._results(self._checked([*self.layout.by, *self.layout.order_in_key], within=[]))
 
-    def _from_grouped(self) -> Generator[pa.Table]:
+    def _from_grouped(self) -> Iterator[pa.Table]:
         """With each key's rows together, sorting the results can replace sorting the rows."""
         by, row_bytes = self.layout.by, 0 if self.expected else 8 * len(self.names)
         if not by or self.recipe.window is not None or row_bytes > self.budget.sorted_row:
@@ -97,7 +97,7 @@ class Job:
         keys = self._count_grouped_keys()
         if keys * row_bytes > self.counts["rows"] * 8 * len(self.rows.schema):
             raise OutOfOrder
-        results = self._results(ahead(checked(self._read(), self.layout.order_in_key, within=by)))
+        results = self._results(self._checked(self.layout.order_in_key, within=by))
         if self.expected:
             yield from results
             return
@@ -105,10 +105,10 @@ class Job:
         for batch in self.progress.count(batches, "Writing", None):
             yield pa.Table.from_batches([batch])
 
-    def _from_any_order(self) -> Generator[pa.Table]:
+    def _from_any_order(self) -> Iterator[pa.Table]:
         # By time too, which costs little more here and spares sorting each chunk.
         batches = self.progress.count(self._read(), "Sorting", self._total)
-        yield from self._results(self._sort(batches, [*self.layout.by, *self.layout.time]))
+        return self._results(self._sort(batches, [*self.layout.by, *self.layout.time]))
 
     def _count_grouped_keys(self) -> int:
         """The number of keys, provided that none comes back after another."""
@@ -131,7 +131,11 @@ class Job:
         return runs
 
     def _sort(self, batches: Batches, order: list[str]) -> Iterator[pa.RecordBatch]:
-        return sort(batches, order, self.budget.sorting, self.scratch, thread_count(self.n_jobs))
+        rows = sort(batches, order, self.budget.sorting, self.scratch, thread_count(self.n_jobs))
+        return self._readers.enter_context(closing(rows))
+
+    def _checked(self, order: list[str], within: list[str]) -> Iterator[pa.RecordBatch]:
+        return self._readers.enter_context(closing(ahead(checked(self._read(), order, within))))
 
     def _read(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         """From the start, the rows that have a key and a time."""

@@ -1,8 +1,8 @@
 """Rows in order of their keys: checked as they pass, or sorted on disk by DuckDB."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import reduce
 from itertools import chain
 from pathlib import Path
@@ -60,18 +60,26 @@ def run_starts(batches: Batches, names: list[str]) -> Iterator[pa.RecordBatch]:
         yield starts if number else pa.concat_batches([rows.slice(0, 1), starts])
 
 
-def ahead(items: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """`items`, read a few ahead in another thread."""
+def ahead(
+    items: Iterator[pa.RecordBatch], interrupt: Callable[[], None] | None = None
+) -> Generator[pa.RecordBatch]:
+    """`items`, read a few ahead in another thread, which `interrupt` stops early."""
     with ThreadPoolExecutor(1) as reader:
         pending = deque(reader.submit(next, items, None) for _ in range(_READ_AHEAD))
-        while (item := pending.popleft().result()) is not None:
-            pending.append(reader.submit(next, items, None))
-            yield item
+        try:
+            while (item := pending[0].result()) is not None:
+                pending.popleft()
+                pending.append(reader.submit(next, items, None))
+                yield item
+        finally:
+            running = [future for future in reversed(pending) if not future.cancel()]
+            while interrupt and wait(running, timeout=0.05).not_done:
+                interrupt()
 
 
 def sort(
     batches: Batches, order: list[str], memory: int, scratch: Path, threads: int
-) -> Iterator[pa.RecordBatch]:
+) -> Generator[pa.RecordBatch]:
     """The rows sorted by the columns `order`, with ties as they came."""
     batches = iter(batches)
     if (head := next(batches, None)) is None:
@@ -81,7 +89,7 @@ def sort(
     plain = [_storage(kind) for kind in schema.types]
     names = [f"c{i}" for i in range(len(schema))]
     numbered = pa.schema([*zip(names, plain, strict=True), ("position", pa.int64())])
-    failure: list[BaseException] = []
+    failure: list[Exception] = []
 
     def feed() -> Iterator[pa.RecordBatch]:
         first = 0
@@ -91,11 +99,7 @@ def sort(
                 positions = np.arange(first, first + len(batch))
                 first += len(batch)
                 yield pa.record_batch([*columns, positions], schema=numbered)
-        except (
-            Exception,
-            KeyboardInterrupt,
-            SystemExit,
-        ) as error:  # DuckDB would hand it back as text
+        except Exception as error:  # DuckDB would hand it back as text
             failure.append(error)
             raise
 
@@ -105,24 +109,25 @@ def sort(
         "threads": max(1, min(threads, memory // _BYTES_PER_THREAD)),
     }
     keys = [names[schema.get_field_index(name)] for name in order]
+
+    def sorted_batches(database: duckdb.DuckDBPyConnection) -> Iterator[pa.RecordBatch]:
+        database.execute("SET enable_progress_bar = false")
+        # A bare stream, since DuckDB would read far ahead in a pyarrow reader.
+        stream = pa.RecordBatchReader.from_batches(numbered, feed()).__arrow_c_stream__()
+        query = database.from_arrow(stream).order(", ".join([*keys, "position"]))
+        size = max(1, BATCH_BYTES // (8 * len(names)))
+        for batch in query.project(", ".join(names)).to_arrow_reader(size):
+            columns = zip(batch.columns, plain, schema.types, strict=True)
+            arrays = [values.cast(stored).view(kind) for values, stored, kind in columns]
+            yield pa.record_batch(arrays, schema=schema)
+
     try:
+        # In another thread, since DuckDB would turn this one's Ctrl-C into an error of its own.
         with duckdb.connect(config=config) as database:
-            database.execute("SET enable_progress_bar = false")
-            # A bare stream, since DuckDB would read far ahead in a pyarrow reader.
-            stream = pa.RecordBatchReader.from_batches(numbered, feed()).__arrow_c_stream__()
-            query = database.from_arrow(stream).order(", ".join([*keys, "position"]))
-            size = max(1, BATCH_BYTES // (8 * len(names)))
-            for batch in query.project(", ".join(names)).to_arrow_reader(size):
-                columns = zip(batch.columns, plain, schema.types, strict=True)
-                yield pa.record_batch(
-                    [values.cast(stored).view(kind) for values, stored, kind in columns],
-                    schema=schema,
-                )
+            yield from ahead(sorted_batches(database), database.interrupt)
     except (duckdb.Error, pa.ArrowException, OSError, RuntimeError) as error:
         if failure:
             raise failure[0] from None
-        if isinstance(error.__cause__, KeyboardInterrupt | SystemExit):
-            raise error.__cause__ from None
         cause = str(error).splitlines()[0]
         if "Out of Memory" in cause and "temp" not in str(error):
             raise MemoryError("the rows cannot be sorted in so little; raise --memory") from error
