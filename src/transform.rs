@@ -2,6 +2,7 @@
 
 use crate::algebra::{Basis, narrow_into};
 use crate::control::Control;
+use crate::engine::gradient::Cotangent;
 use crate::engine::mean::Moments;
 use crate::engine::rows::{Call, Slices};
 use crate::engine::{Engine, Output, staged};
@@ -9,6 +10,9 @@ use crate::error::{Error, Result, check_length, check_positive, zeros};
 use crate::simd::{Real, SimdLevel};
 use crate::streams::{Chain, Embedding, Slice, Streams, Window};
 use crate::words::{Shape, Word};
+
+/// A gradient costs about this many forward passes.
+pub(crate) const VJP_COST: f64 = 4.0;
 
 /// Turns streams into rows of signature or log-signature features.
 ///
@@ -183,6 +187,60 @@ impl Transform {
         weights: Option<&[f64]>,
     ) -> Result<Moments> {
         self.moments_under(self.control(streams, None), streams, weights)
+    }
+
+    /// The vector-Jacobian product: the gradient of `cotangent · rows` with respect to the points.
+    ///
+    /// `cotangent` is laid out as the rows are, and `gradient` holds the streams end to end. It
+    /// serves signatures, log-signatures and chosen words alike. Times have no gradient.
+    ///
+    /// ```
+    /// use streamsig::{Streams, Transform};
+    ///
+    /// // The second term of a one-channel signature is (last - first)² / 2.
+    /// let (streams, mut gradient) = (Streams::single(&[1.0, 9.0, 4.0], 1)?, [0.0; 3]);
+    /// Transform::signature(1, 2)?.vjp(&streams, None, &[0.0, 1.0], &mut gradient)?;
+    /// assert_eq!(gradient, [-3.0, 0.0, 3.0]);
+    /// # Ok::<(), streamsig::Error>(())
+    /// ```
+    #[doc(alias = "signature_vjp", alias = "logsignature_vjp")]
+    pub fn vjp<T: Real>(
+        &self,
+        streams: &Streams<T>,
+        window: Option<&Window>,
+        cotangent: &[T],
+        gradient: &mut [T],
+    ) -> Result<()> {
+        let rows = window.map_or(Ok(streams.len()), |window| window.count(streams))?;
+        self.check_rows("cotangent", cotangent, rows)?;
+        let slices = window.map(|window| window.slices(streams)).transpose()?;
+        let control = Control::for_cycles(VJP_COST * self.cycles(streams, slices.as_deref()));
+        self.vjp_under(control, streams, slices.as_deref(), Cotangent::Rows(cotangent), gradient)
+    }
+
+    /// The gradient of `cotangent · mean`, for the mean of [`Self::moments`].
+    pub fn mean_vjp<T: Real>(
+        &self,
+        streams: &Streams<T>,
+        weights: Option<&[f64]>,
+        cotangent: &[T],
+        gradient: &mut [T],
+    ) -> Result<()> {
+        let control = Control::for_cycles(VJP_COST * self.cycles(streams, None));
+        self.vjp_under(control, streams, None, Cotangent::Mean(cotangent, weights), gradient)
+    }
+
+    pub(crate) fn vjp_under<T: Real>(
+        &self,
+        control: Control,
+        streams: &Streams<T>,
+        slices: Option<&[Slice]>,
+        cotangent: Cotangent<T>,
+        gradient: &mut [T],
+    ) -> Result<()> {
+        check_length("gradient", gradient.len(), streams.total_points() * streams.channels())?;
+        let call = Call { engine: &self.engine, streams: *streams, control };
+        call.checked(false, || call.gradient(slices, cotangent, gradient))
     }
 
     /// About how many cycles a call takes, at most.

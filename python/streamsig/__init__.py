@@ -14,6 +14,7 @@ from streamsig._embeddings import (
     TimeJoined,
     Visibility,
 )
+from streamsig._gradients import expected_signature_vjp, logsignature_vjp, signature_vjp
 from streamsig._names import feature_names, lyndon_words, words
 from streamsig._native import __version__
 from streamsig._running import RunningExpectedSignature, RunningSignature
@@ -42,10 +43,13 @@ __all__ = [
     "algebra",
     "embed",
     "expected_signature",
+    "expected_signature_vjp",
     "feature_names",
     "logsignature",
+    "logsignature_vjp",
     "lyndon_words",
     "signature",
+    "signature_vjp",
     "window_keys",
     "words",
 ]

@@ -89,7 +89,7 @@ class LeadLag(Embedding):
     def __post_init__(self) -> None:
         if self.lag is None:
             return
-        several = np.iterable(self.lag) and not isinstance(self.lag, str)
+        several = isinstance(self.lag, Iterable) and not isinstance(self.lag, str)
         items: Iterable[Any] = self.lag if several else [self.lag]
         lag = tuple(str(c) if isinstance(c, str) else as_integer(c, "lag", 0) for c in items)
         if not lag:

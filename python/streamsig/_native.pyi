@@ -60,6 +60,15 @@ class Transform:
     def write(
         self, batch: _Batch, window: _Window | None, out: _Array, n_jobs: int | None
     ) -> None: ...
+    def vjp(
+        self,
+        batch: _Batch,
+        window: _Window | None,
+        mean: tuple[_Array | None] | None,
+        cotangent: _Array,
+        out: _Array,
+        n_jobs: int | None,
+    ) -> None: ...
     def moments(self, batch: _Batch, weights: _Array | None, n_jobs: int | None) -> _Moments: ...
 
 @final

@@ -1,10 +1,8 @@
 """From a call's arguments to the extension's transform, which is built once and cached."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from streamsig import _native
 from streamsig._checks import as_integer, as_integer_tuple
@@ -27,7 +25,7 @@ def transform_for(
 ) -> _native.Transform:
     """The transform that these settings ask for, on streams like those of `batch`."""
     depth, chain = as_integer(depth, "depth", 1), native_chain(batch, embed)
-    chosen = None if words is None else _as_words(words)
+    chosen = None if words is None else as_words(words)
     try:
         return cached_transform(batch.channels, depth, chain, basis, chosen)
     except MemoryError as error:
@@ -41,7 +39,7 @@ def transform_for(
         ) from None
 
 
-def _as_words(words: Any) -> tuple[tuple[int, ...], ...]:
-    if isinstance(words, str) or not np.iterable(words):
+def as_words(words: Any) -> tuple[tuple[int, ...], ...]:
+    if isinstance(words, str) or not isinstance(words, Iterable):
         raise TypeError(f"words must be a list of words, such as [(0, 1)], not {words!r}")
     return tuple(as_integer_tuple(word, "a word") for word in words)

@@ -184,11 +184,15 @@ def _same(a: Any, b: Any) -> bool:
     return bool(a.equals(b)) if hasattr(a, "equals") else np.array_equal(a, b)
 
 
-def plan_rows(x: Any, batch: Batch, window: Any) -> tuple[NativeWindow, tuple[int, ...]]:
-    """The window as the extension takes it, and the leading axes of the result."""
+def as_window(window: Any) -> Window:
     if not isinstance(window, Window):
         raise TypeError(f"window must be a window, such as Sliding(10), not {window!r}")
-    spec = window._spec(x, batch)
+    return window
+
+
+def plan_rows(x: Any, batch: Batch, window: Any) -> tuple[NativeWindow, tuple[int, ...]]:
+    """The window as the extension takes it, and the leading axes of the result."""
+    spec = as_window(window)._spec(x, batch)
     rows, per_stream = _native.window_count(batch.native, spec, batch.points or 0)
     check_memory(rows * _BYTES_PER_ROW, f"listing {rows:,} windows")
     return spec, (rows,) if batch.points is None else (*batch.shape, per_stream)

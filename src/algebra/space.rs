@@ -98,6 +98,43 @@ impl Space {
         }
     }
 
+    /// The adjoint of [`Self::product`]: the cotangents of its factors.
+    #[inline(always)]
+    pub fn product_back(
+        &self,
+        (a, b): (&[f64], &[f64]),
+        cotangent: &[f64],
+        (of_a, of_b): (&mut [f64], &mut [f64]),
+    ) {
+        of_a.copy_from_slice(cotangent);
+        of_b.copy_from_slice(cotangent);
+        match self {
+            Self::All(shape) => {
+                for (level, cut) in (2..=shape.depth).flat_map(|k| (1..k).map(move |cut| (k, cut)))
+                {
+                    let right = shape.level(level - cut);
+                    let rows = cotangent[shape.level(level)].chunks_exact(right.len());
+                    for (u, row) in shape.level(cut).zip(rows) {
+                        of_a[u] +=
+                            row.iter().zip(&b[right.clone()]).map(|(c, b)| c * b).sum::<f64>();
+                        of_b[right.clone()]
+                            .iter_mut()
+                            .zip(row)
+                            .for_each(|(sum, c)| *sum += a[u] * c);
+                    }
+                }
+            }
+            Self::Subwords(subwords) => {
+                for (cotangent, (_, cuts)) in cotangent.iter().zip(subwords.entries()) {
+                    for [u, v] in cuts.iter().map(|cut| cut.map(|column| column as usize)) {
+                        of_a[u] += cotangent * b[v];
+                        of_b[v] += cotangent * a[u];
+                    }
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn attach_segment<S: Simd, L: Lane>(
         &self,

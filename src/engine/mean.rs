@@ -86,7 +86,7 @@ impl<T: Real> Call<'_, T> {
     }
 }
 
-fn check_weights(weights: &[f64], count: usize) -> Result<()> {
+pub(super) fn check_weights(weights: &[f64], count: usize) -> Result<()> {
     check_length("weights", weights.len(), count)?;
     if let Some(stream) = weights.iter().position(|weight| !(0.0..=f64::MAX).contains(weight)) {
         let problem = format!(

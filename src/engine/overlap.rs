@@ -139,7 +139,7 @@ impl<'a, T: Real> Joiner<'a, T> {
         prefix.fill(Lanes::ZERO);
         let seed = if starts_move { &mut suffixes[(count - 1) * width..] } else { &mut *prefix };
         let cores: Vec<_> = groups.iter().map(|group| &group.core[..]).collect();
-        gather(&cores, |column, lanes| seed[column] = lanes);
+        with_simd!(level, simd => gather(simd, &cores, |column, lanes| seed[column] = lanes));
         for at in (0..count - 1).rev().filter(|_| starts_move) {
             let [suffix, shorter] = carve(&mut suffixes[at * width..], [width; 2]);
             suffix.copy_from_slice(shorter);

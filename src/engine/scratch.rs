@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use crate::simd::Lanes;
 
 /// A thread keeps at most this many buffers, each of at most this many vectors (16 MB).
-const KEPT_BUFFERS: usize = 6;
+const KEPT_BUFFERS: usize = 8;
 const KEPT_VECTORS: usize = 1 << 18;
 
 thread_local! {

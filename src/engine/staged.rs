@@ -3,13 +3,10 @@
 
 use super::rows::{Call, Job, Slices};
 use super::tile::Extent;
-use crate::control::Control;
 use crate::error::{Error, Result};
 use crate::simd::{LANES, Real};
 use crate::streams::pattern::Pattern;
 use crate::streams::{Slice, Stream, Streams, Times};
-
-const SLICES_AT_ONCE: usize = 4 * LANES;
 
 /// Slices after the earlier patterns of a chain.
 pub(super) struct Staged {
@@ -40,6 +37,8 @@ pub(crate) fn embed<'p, T: Real>(
 }
 
 impl Staged {
+    pub const SLICES_AT_ONCE: usize = 4 * LANES;
+
     pub fn new<T: Real>(call: &Call<T>, slices: impl Iterator<Item = Slice>) -> Self {
         let chain = &call.engine.chain;
         let mut staged = Self { values: vec![], offsets: vec![0], times: vec![], origins: vec![] };
@@ -61,7 +60,7 @@ impl Staged {
         outer: &Call<T>,
         work: impl FnOnce(Call<f64>) -> Result<()>,
     ) -> Result<()> {
-        let (engine, control): (_, Control) = (outer.engine, outer.control);
+        let (engine, control) = (outer.engine, outer.control);
         let mut streams = Streams::ragged(&self.values, &self.offsets, engine.chain.last.columns)?;
         let result = (|| {
             if !self.times.is_empty() && self.times.len() == streams.total_points() {
@@ -81,7 +80,7 @@ impl Staged {
 impl<T: Real> Call<'_, T> {
     pub(super) fn write_staged<O: Real>(&self, slices: Slices, out: &mut [O]) -> Result<()> {
         let width = self.engine.width;
-        self.control.for_chunks(out, SLICES_AT_ONCE * width, |start, out| {
+        self.control.for_chunks(out, Staged::SLICES_AT_ONCE * width, |start, out| {
             let mut jobs = self.jobs(slices, start / width, out)?;
             Staged::new(self, jobs.iter().map(|job| job.slice)).run(self, |call| {
                 for (stream, Job { slice, .. }) in jobs.iter_mut().enumerate() {

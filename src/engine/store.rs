@@ -44,8 +44,20 @@ pub(super) fn store<O: Real>(
 
 /// Reads `rows[i]` into lane `i`, and hands over each column. Spare lanes get zeros.
 #[inline(always)]
-pub(super) fn gather<T: Real>(rows: &[&[T]], mut take: impl FnMut(usize, Lanes)) {
-    for column in 0..rows[0].len() {
+pub(super) fn gather<S: Simd, T: Real>(simd: S, rows: &[&[T]], mut take: impl FnMut(usize, Lanes)) {
+    let (width, grouped) = (rows[0].len(), rows[0].len() / LANES * LANES);
+    for first in (0..grouped).step_by(LANES) {
+        let mut vectors = [f64x8::splat(simd, 0.0); LANES];
+        for (lane, vector) in vectors.iter_mut().enumerate() {
+            if let Some(values) = rows.get(lane).and_then(|row| row[first..].first_chunk()) {
+                *vector = T::load(simd, values);
+            }
+        }
+        for (offset, vector) in transpose(vectors).into_iter().enumerate() {
+            take(first + offset, Lanes::of(vector));
+        }
+    }
+    for column in grouped..width {
         let mut lanes = Lanes::ZERO;
         for (lane, row) in lanes.0.iter_mut().zip(rows) {
             *lane = row[column].widen();

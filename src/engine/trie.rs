@@ -22,6 +22,8 @@ pub(crate) struct Trie {
     pub twigs: Vec<u32>,
     /// The last letter of the word in each slot.
     pub letters: Vec<u32>,
+    /// The slots of the branches and twigs, in order.
+    pub inner: Vec<Slot>,
     pub depth: usize,
 }
 
@@ -78,6 +80,9 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn place(&mut self, entry: usize) {
         self.slots[entry] = self.trie.len() as Slot;
+        if self.subtrees[entry].height > 0 {
+            self.trie.inner.push(self.slots[entry]);
+        }
         self.trie.letters.push(self.entries[entry].letter);
     }
 

@@ -28,7 +28,7 @@ pub(super) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
 };
 
 /// Whether three blocks of sums fit in the registers.
-pub(super) fn has_wide_registers(level: SimdLevel) -> bool {
+fn has_wide_registers(level: SimdLevel) -> bool {
     match level.token {
         #[cfg(target_arch = "x86_64")]
         Token::Avx512(_) => true,
@@ -55,6 +55,11 @@ impl<'a> Stack<'a> {
             *root = [Lanes([INVERSE_FACTORIALS[r]; _]); BLOCK];
         }
         Self { sums, stride: depth + 1 }
+    }
+
+    #[inline(always)]
+    pub fn row(&mut self, level: usize) -> &mut [Sums] {
+        &mut self.sums[level * self.stride..][..self.stride]
     }
 
     /// The rows of a branch's parent and of the branch itself.
@@ -243,29 +248,34 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
     }
 }
 
-/// Cuts `count` steps into blocks of nearly equal length: (first step, length).
+/// Cuts steps into blocks of nearly equal length: (first step, length).
 /// Blocks of phased steps keep even lengths.
 #[inline(always)]
 pub(super) fn blocks(
-    count: usize,
-    longest: usize,
-    phased: bool,
-) -> impl DoubleEndedIterator<Item = (usize, usize)> + ExactSizeIterator {
-    let blocks = count.div_ceil(longest);
-    let unit = 1 + usize::from(phased);
-    let (length, longer) = match count.is_multiple_of(longest) {
-        true => (longest, 0),
-        false => (count / unit / blocks * unit, count / unit % blocks),
+    level: SimdLevel,
+    steps: &Steps,
+) -> impl DoubleEndedIterator<Item = (usize, usize)> + use<> {
+    let (count, unit) = (steps.count, 1 + usize::from(!steps.phases.is_empty()));
+    let (longest, blocks) = match has_wide_registers(level) {
+        true => (BLOCK, count.div_ceil(BLOCK)),
+        false => (BLOCK / 2, count.div_ceil(BLOCK / 2)),
     };
+    let mut length = longest;
+    // Shorten all blocks, then lengthen as many as it takes. This avoids a slow division.
+    while blocks * length > count {
+        length -= unit;
+    }
+    let longer = (count - blocks * length) >> (unit - 1);
     (0..blocks)
         .map(move |i| (i * length + i.min(longer) * unit, length + unit * usize::from(i < longer)))
 }
 
-/// Takes the coefficients in `state` through `steps`.
-pub(super) fn walk(
+/// Takes the coefficients in `state` through one of the [`blocks`].
+#[inline(always)]
+pub(super) fn walk_block(
     level: SimdLevel,
     trie: &Trie,
-    steps: &Steps,
+    (steps, (first, length)): (&Steps, (usize, usize)),
     stack: &mut Stack,
     state: &mut [Lanes],
 ) {
@@ -281,23 +291,33 @@ pub(super) fn walk(
             Block::<_, T, PHASED> { simd, increments, stride, phases }.walk(trie, stack, state)
         });
     }
-    let longest = if has_wide_registers(level) { BLOCK } else { BLOCK / 2 };
-    let phased = !steps.phases.is_empty();
-    for (first, length) in blocks(steps.count, longest, phased) {
-        let kernel = match (length, phased) {
-            (1, false) => block::<1, false>,
-            (2, false) => block::<2, false>,
-            (3, false) => block::<3, false>,
-            (4, false) => block::<4, false>,
-            (5, false) => block::<5, false>,
-            (6, false) => block::<6, false>,
-            (7, false) => block::<7, false>,
-            (_, false) => block::<8, false>,
-            (2, true) => block::<2, true>,
-            (4, true) => block::<4, true>,
-            (6, true) => block::<6, true>,
-            (_, true) => block::<8, true>,
-        };
-        kernel(level, (trie, steps, first), stack, state);
+    let kernel = match (length, !steps.phases.is_empty()) {
+        (1, false) => block::<1, false>,
+        (2, false) => block::<2, false>,
+        (3, false) => block::<3, false>,
+        (4, false) => block::<4, false>,
+        (5, false) => block::<5, false>,
+        (6, false) => block::<6, false>,
+        (7, false) => block::<7, false>,
+        (_, false) => block::<8, false>,
+        (2, true) => block::<2, true>,
+        (4, true) => block::<4, true>,
+        (6, true) => block::<6, true>,
+        (_, true) => block::<8, true>,
+    };
+    kernel(level, (trie, steps, first), stack, state);
+}
+
+/// Takes the coefficients in `state` through `steps`.
+#[inline]
+pub(super) fn walk(
+    level: SimdLevel,
+    trie: &Trie,
+    steps: &Steps,
+    stack: &mut Stack,
+    state: &mut [Lanes],
+) {
+    for block in blocks(level, steps) {
+        walk_block(level, trie, (steps, block), stack, state);
     }
 }

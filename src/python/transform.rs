@@ -3,9 +3,11 @@
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
-use super::arrays::{Batch, slice, slice_mut, with_streams};
+use super::arrays::{Batch, addresses, slice, slice_mut, with_streams};
 use super::settings::{self, Named, WindowSpec, with_window};
 use super::threads::run;
+use crate::engine::gradient::Cotangent;
+use crate::transform::VJP_COST;
 use crate::{Moments, Real, Slice, Streams, Word};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -74,6 +76,32 @@ impl Transform {
             let (slices, rows) = (slices.as_deref(), slice_mut::<T>(out, occupied)?);
             run(out.py(), n_jobs, self.0.cycles(streams, slices), |control| {
                 self.0.write_under(control, streams, slices, rows)
+            })
+        })
+    }
+
+    /// The gradient for a cotangent of the rows or, with `mean`, of their weighted mean.
+    fn vjp(
+        &self,
+        batch: Batch,
+        window: Option<WindowSpec>,
+        mean: Option<(Option<Bound<PyAny>>,)>,
+        cotangent: &Bound<PyAny>,
+        out: &Bound<PyAny>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<()> {
+        with_streams!(batch, T, |streams, occupied| {
+            let (slices, values) = (slices(streams, window.as_ref())?, slice::<T>(cotangent)?);
+            let cotangent = match &mean {
+                Some((weights,)) => {
+                    Cotangent::Mean(values, weights.as_ref().map(slice).transpose()?)
+                }
+                None => Cotangent::Rows(values),
+            };
+            let (slices, gradient) =
+                (slices.as_deref(), slice_mut(out, occupied.chain([addresses(values)]))?);
+            run(out.py(), n_jobs, VJP_COST * self.0.cycles(streams, slices), |control| {
+                self.0.vjp_under(control, streams, slices, cotangent, gradient)
             })
         })
     }

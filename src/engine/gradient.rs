@@ -1,0 +1,244 @@
+//! Scheduling gradients. Each task owns the gradient of a run of streams.
+
+use super::Goal;
+use super::lone::{Route, pieces};
+use super::mean::check_weights;
+use super::reverse::{Patch, Reverser};
+use super::rows::{Call, Job, Unit};
+use super::staged::Staged;
+use super::tile::Extent;
+use crate::algebra::narrow_into;
+use crate::control::TASK_CYCLES;
+use crate::error::{Error, Result, check_length};
+use crate::simd::{LANES, Real, with_simd};
+use crate::streams::Slice;
+
+/// Two tensors are kept for each piece of a long stream.
+const MAX_TILES: usize = 8;
+const MAX_TASK_ROWS: usize = 512;
+
+/// A row's cotangent, and the position of its slice in the gradient.
+type Seed<'c, C> = (&'c [C], usize);
+
+/// What a gradient is taken of.
+#[derive(Clone, Copy)]
+pub(crate) enum Cotangent<'c, T> {
+    /// One for each row.
+    Rows(&'c [T]),
+    /// One for the mean of the rows, which may have weights.
+    Mean(&'c [T], Option<&'c [f64]>),
+}
+
+impl<'c, T: Real> Cotangent<'c, T> {
+    /// The values, the distance between rows in them, and the total weight of the rows.
+    fn layout(self, rows: usize, width: usize) -> Result<(&'c [T], usize, f64)> {
+        let (values, stride, total) = match self {
+            Self::Rows(values) => (values, width, 1.0),
+            Self::Mean(values, None) => (values, 0, rows as f64),
+            Self::Mean(values, Some(weights)) => {
+                check_weights(weights, rows)?;
+                (values, 0, weights.iter().sum())
+            }
+        };
+        check_length(
+            "cotangent",
+            values.len(),
+            if stride == 0 { width } else { rows.saturating_mul(width) },
+        )?;
+        if total == 0.0 {
+            return Err(Error::argument("x", "has no streams with any weight, so it has no mean"));
+        }
+        Ok((values, stride, total))
+    }
+}
+
+impl<T: Real> Call<'_, T> {
+    /// Writes the gradient of `cotangent · rows` for all points, stream after stream.
+    pub fn gradient(
+        &self,
+        windows: Option<&[Slice]>,
+        seeds: Cotangent<T>,
+        mut out: &mut [T],
+    ) -> Result<()> {
+        let (streams, width, columns) = (&self.streams, self.engine.width, self.streams.channels());
+        let slice = |row: usize| windows.map_or_else(|| streams.whole(row), |slices| slices[row]);
+        let (cotangent, stride, total) =
+            seeds.layout(windows.map_or(streams.len(), <[_]>::len), width)?;
+        let mut order = Vec::new();
+        if let Some(slices) = windows {
+            order.extend((0..slices.len()).filter(|&row| slices[row].stop > slices[row].start));
+            order.sort_by_key(|&row| slices[row]);
+        }
+
+        let each =
+            self.engine.cycles(streams.len(), streams.total_points()) / streams.len().max(1) as f64;
+        let enough = ((TASK_CYCLES / each) as usize).max((streams.len() / 16).min(8 * LANES));
+        let per_task = enough.clamp(1, MAX_TASK_ROWS).next_multiple_of(LANES);
+        let mut tasks = Vec::new();
+        for first in (0..streams.len()).step_by(per_task) {
+            let own = first..streams.len().min(first + per_task);
+            let (size, gradient): (usize, _);
+            size = own.clone().map(|stream| streams.points(stream) * columns).sum();
+            (gradient, out) = out.split_at_mut(size);
+            tasks.push((own, gradient));
+        }
+
+        self.control.for_chunks(&mut tasks, 1, |_, task| {
+            let (own, gradient) = &mut task[0];
+            let mut starts = vec![0];
+            own.clone().for_each(|i| starts.push(starts[i - own.start] + streams.points(i) * columns));
+            let bound = |stream| order.partition_point(|&row| slice(row).stream < stream);
+            let rows = match windows {
+                Some(_) => order[bound(own.start)..bound(own.end)].to_vec(),
+                None => own.clone().collect(),
+            };
+            let job = |&row: &usize| {
+                let slice = slice(row);
+                let position = starts[slice.stream - own.start] + slice.start * columns;
+                Job { slice, row: (&cotangent[row * stride..][..width], position) }
+            };
+            gradient.fill(T::default());
+            if rows.is_empty() {
+                return Ok(());
+            }
+            let batches: Vec<_> = rows.chunks(MAX_TASK_ROWS).collect();
+            let patch = |batch: usize| self.staged_patch(batches[batch].iter().map(job).collect());
+            let Patch { start, mut values } = self.control.reduce(0..batches.len(), &patch, &Patch::merged)?;
+            if let Cotangent::Mean(_, weights) = seeds {
+                for (stream, bounds) in own.clone().zip(starts.windows(2)) {
+                    let share = weights.map_or(1.0, |weights| weights[stream]) / total;
+                    values[bounds[0]..bounds[1]].iter_mut().for_each(|value| *value *= share);
+                }
+            }
+            if with_simd!(self.engine.level, _simd => narrow_into(values.iter().copied(), &mut gradient[start..])) {
+                return Ok(());
+            }
+            // A cotangent that is not finite reaches the gradient, so it is only sought now.
+            if let Some(at) = cotangent.iter().position(|value| !value.widen().is_finite()) {
+                let place = format!("row {}, column {}", at / width, at % width);
+                return Err(Error::argument("cotangent", format!("is not finite at {place}")));
+            }
+            let at = gradient.iter().position(|value| !value.widen().is_finite()).unwrap_or(0);
+            Err(Error::Overflow { stream: own.start + starts.partition_point(|&s| s <= at) - 1 })
+        })
+    }
+
+    fn zero_patch<C>(&self, jobs: &[Job<Seed<C>>]) -> Patch {
+        let end =
+            |job: &Job<Seed<C>>| job.row.1 + (job.slice.steps() + 1) * self.streams.channels();
+        Patch::zeros(jobs[0].row.1..jobs.iter().map(end).max().unwrap_or(0))
+    }
+
+    /// The gradient of jobs that are sorted by position, through the whole chain.
+    fn staged_patch(&self, mut jobs: Vec<Job<Seed<T>>>) -> Result<Patch> {
+        let earlier = &self.engine.chain.earlier;
+        if earlier.is_empty() {
+            return self.patch(&mut jobs);
+        }
+        let mut patch = self.zero_patch(&jobs);
+        for jobs in jobs.chunks(Staged::SLICES_AT_ONCE) {
+            Staged::new(self, jobs.iter().map(|job| job.slice)).run(self, |call| {
+                let (mut inner, mut starts) = (Vec::new(), vec![0]);
+                for (stream, job) in jobs.iter().enumerate() {
+                    inner.push(Job {
+                        slice: call.streams.whole(stream),
+                        row: (job.row.0, starts[stream]),
+                    });
+                    starts.push(
+                        starts[stream] + call.streams.points(stream) * call.streams.channels(),
+                    );
+                }
+                let embedded = call.patch(&mut inner)?.values;
+                for (job, own) in jobs.iter().zip(starts.windows(2)) {
+                    let mut gradient = embedded[own[0]..own[1]].to_vec();
+                    for (stage, pattern) in earlier.iter().enumerate().rev() {
+                        let points =
+                            earlier[..stage].iter().fold(job.slice.steps() + 1, |n, p| p.points(n));
+                        gradient = pattern.embed_back(points, &gradient);
+                    }
+                    patch.add(job.row.1, 1.0, &gradient);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(patch)
+    }
+
+    /// The gradient of jobs that are sorted by position, through the fused pattern.
+    fn patch<C: Real>(&self, jobs: &mut [Job<Seed<C>>]) -> Result<Patch> {
+        let mut patch = self.zero_patch(jobs);
+        let mut reverser = None;
+        for Unit { jobs, route } in self.units(Goal::Rows, false, jobs) {
+            if let Some(Route::Pieces(tiles)) = route {
+                let own = self.patch_in_pieces(&jobs[0], tiles.min(MAX_TILES))?;
+                patch.add(own.start, 1.0, &own.values);
+                continue;
+            }
+            let (tile, seed) =
+                (self.tile(Extent::Whole, jobs), |lane: usize| jobs[lane.min(jobs.len() - 1)].row);
+            let cotangents: [_; LANES] = std::array::from_fn(|lane| seed(lane).0);
+            let positions: [_; LANES] = std::array::from_fn(|lane| seed(lane).1);
+            let reverser = reverser.get_or_insert_with(|| Reverser::new(self.engine, self.control));
+            reverser.run(
+                (Goal::Rows, &tile),
+                &cotangents[..tile.count],
+                (&positions[..tile.count], &mut patch),
+            )?;
+        }
+        Ok(patch)
+    }
+
+    /// Goes back through the readout and the products, which gives each piece its own cotangent.
+    fn patch_in_pieces<C: Real>(&self, job: &Job<Seed<C>>, tiles: usize) -> Result<Patch> {
+        let (engine, stream, (cotangent, position)) =
+            (self.engine, self.streams.get(job.slice), job.row);
+        let (space, readout, width) = (engine.space(), engine.readout(), engine.space().width());
+        let tile = |index| pieces(stream, Extent::Whole, (index, tiles));
+        let mut tensors = vec![0.0; tiles * LANES * width];
+        self.control.for_chunks(&mut tensors, LANES * width, |start, out| {
+            self.tensors(&tile(start / (LANES * width)), out)
+        })?;
+        // Prefix `i` is the product of the pieces before piece `i`.
+        let mut prefixes = vec![0.0; tensors.len() + readout.slots];
+        for (i, piece) in tensors.chunks_exact(width).enumerate() {
+            let (before, next) = prefixes[i * width..].split_at_mut(width);
+            engine.product((before, piece), &mut next[..width]);
+        }
+        let (prefixes, slots) = prefixes.split_at_mut(tensors.len());
+        readout.run(engine.level, slots);
+        let mut outer = vec![0.0; readout.slots];
+        readout
+            .columns
+            .iter()
+            .zip(cotangent)
+            .for_each(|(&slot, c)| outer[slot as usize] += c.widen());
+        with_simd!(engine.level, simd => readout.run_back(simd, slots, &mut outer));
+        outer.truncate(width);
+        let (mut of_prefix, mut of_piece) = (vec![0.0; width], vec![0.0; width]);
+        for (piece, prefix) in
+            tensors.chunks_exact_mut(width).zip(prefixes.chunks_exact(width)).rev()
+        {
+            with_simd!(engine.level, _simd => {
+                space.product_back((prefix, piece), &outer, (&mut of_prefix, &mut of_piece))
+            });
+            piece.copy_from_slice(&of_piece);
+            std::mem::swap(&mut outer, &mut of_prefix);
+        }
+
+        let (pattern, columns) = (&engine.chain.last, self.streams.channels());
+        let patch = |index: usize| {
+            let tile = tile(index);
+            let (first, last) = (&tile.legs[0], &tile.legs[LANES - 1]);
+            // The tail of a running sum reaches back to every point.
+            let start = if pattern.summed { 0 } else { first.first };
+            let end = last.first + last.steps + 1;
+            let mut patch = Patch::zeros(position + start * columns..position + end * columns);
+            let cotangents: Vec<_> =
+                tensors.chunks_exact(width).skip(index * LANES).take(LANES).collect();
+            let mut reverser = Reverser::new(engine, self.control);
+            reverser.run((Goal::Tensors, &tile), &cotangents, (&[position; LANES], &mut patch))?;
+            Ok(patch)
+        };
+        self.control.reduce(0..tiles, &patch, &Patch::merged)
+    }
+}
