@@ -106,7 +106,7 @@ def test_only_instruments_with_both_buckets_count():
     pairs = paired_buckets(streams, ["symbol"], "10:00", "13:00")
     assert pairs.streams.keys["symbol"].to_pylist() == ["SIM1"] * 8
     assert pairs.notes == [
-        "Streams left out: 4 whose instrument lacks the other bucket on that date."
+        "Left out 4 streams whose instrument lacks the other bucket on that date."
     ]
     streams = market.order_book_streams(quotes[:780], time="time")
     with pytest.raises(ValueError, match="has them on 2"):

@@ -86,7 +86,11 @@ def score_densities(
         handles.append(Patch(facecolor=(color, 0.3), edgecolor=color))
     handles.append(ax.axvline(threshold, ymax=0.88, color="0.2", linestyle="--", linewidth=1))
     ax.set(xlabel="score", ylabel="density", xlim=grid[[0, -1]], ylim=(0, 1.2 * ax.get_ylim()[1]))
-    _legend(ax, handles, [*_sides(model, label), "threshold"], loc="upper center", ncols=3)
+    compact = {"ncols": 3, "columnspacing": 0.8, "handlelength": 1.2, "fontsize": "small"}
+    _legend(ax, handles, [*_sides(model, label), "threshold"], loc="upper center", **compact)
+    if not np.ptp(scores):
+        ax.set_title("every stream gets the same score", size="medium")
+        ax.set_yticks([])
     return ax
 
 
@@ -186,7 +190,7 @@ def coefficients(
     if len(shown):
         ax.axvline(0, color="0.2", linewidth=1)
         keys = [Patch(color="C0"), Patch(color="C1")]
-        _legend(ax, keys, _sides(model, label), loc="lower right", fontsize="small")
+        _legend(ax, keys, _sides(model, label), fontsize="small")
     else:
         ax.text(0.5, 0.5, "the model has no words", ha="center", transform=ax.transAxes)
     ax.set_xlabel("coefficient")

@@ -49,10 +49,10 @@ def paired_buckets(streams: Streams, by: list[str], first: str, second: str) -> 
             f"more, and 8 to be of use, but the input has them on {count}"
         )
     left_out = {
-        "too short or unclear to use": dropped.sum(),
-        "whose instrument lacks the other bucket on that date": (wanted & ~kept).sum(),
+        "too short or unclear to use": int(dropped.sum()),
+        "whose instrument lacks the other bucket on that date": int((wanted & ~kept).sum()),
     }
-    notes = [f"Streams left out: {n:,} {why}." for why, n in left_out.items() if n]
+    notes = [f"Left out {n:,} stream{'s' * (n > 1)} {why}." for why, n in left_out.items() if n]
     return Pairs(streams[kept], labels[kept], dates[kept], notes)
 
 
