@@ -20,9 +20,11 @@ Indices = NDArray[np.intp]
 
 # LassoCV's default grid, as fractions of the alpha at which the first column enters.
 _GRID = np.geomspace(1.0, 1e-3, 100)
-# The error has turned when it is this many steps past its lowest point and this much above it.
+# The error has turned when it is this many steps past its lowest point, and above it by this share
+# or by what this many useless columns cost, which is about 1 / rows each.
 _PATIENCE = 15
-_RISE = 1.1
+_RISE = 0.1
+_USELESS_COLUMNS = 50
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ def fit_lasso(
         warnings.simplefilter("ignore", ConvergenceWarning)
         if alpha is None:
             paths = [(_Path(features, target, weights, train), test) for train, test in folds]
-            errors = _validation_errors(paths, grid)
+            errors = _validation_errors(paths, grid, min(_RISE, _USELESS_COLUMNS / len(target)))
             alpha = float(grid[errors.argmin()])
         for step in [*grid[grid > alpha], alpha]:
             whole.descend(step)
@@ -68,7 +70,7 @@ def fit_lasso(
     return LassoFit(whole.coef, whole.intercept, alpha, grid[: len(errors)], errors)
 
 
-def _validation_errors(paths: list[tuple["_Path", Indices]], grid: Floats) -> Floats:
+def _validation_errors(paths: list[tuple["_Path", Indices]], grid: Floats, rise: float) -> Floats:
     if not paths:
         raise ValueError("cv gave no folds to choose alpha on; pass a splitter or a list of folds")
     errors: list[float] = []
@@ -77,7 +79,7 @@ def _validation_errors(paths: list[tuple["_Path", Indices]], grid: Floats) -> Fl
             path.descend(alpha)
         errors.append(float(np.mean([path.error(test) for path, test in paths])))
         best = int(np.argmin(errors))
-        if len(errors) > best + _PATIENCE and errors[-1] > _RISE * errors[best]:
+        if len(errors) > best + _PATIENCE and errors[-1] > (1 + rise) * errors[best]:
             break
     return np.array(errors)
 
@@ -150,8 +152,12 @@ class _Path:
 
     def _gram(self, columns: Indices) -> Floats:
         """Rows of the centered Gram matrix, each computed when first needed."""
-        new = [column for column in columns.tolist() if column not in self._gram_rows]
-        if new:
-            centered = (self._features[:, new] - self._means[new]) * self._weights[:, None]
+        if missing := set(columns.tolist()) - self._gram_rows.keys():
+            # A pass over the features costs little more for the likeliest next columns too.
+            likely = np.argsort(-np.abs(self._gradient))[: len(self._gram_rows) * 9 // 8 + 8]
+            new = sorted(missing | set(likely.tolist()) - self._gram_rows.keys())
+            centered = (self._features.take(new, axis=1) - self._means[new]) * self._weights[
+                :, None
+            ]
             self._gram_rows.update(zip(new, centered.T @ self._features, strict=True))
         return np.array([self._gram_rows[column] for column in columns.tolist()])
