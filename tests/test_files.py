@@ -254,10 +254,46 @@ def test_a_transformer_from_metadata_is_ready_and_matches_channels_by_name(ticks
     assert_allclose(served, written, rtol=1e-9, atol=1e-9)
 
 
-def test_a_stream_past_the_budget_is_refused_unless_it_is_cut(ticks, monkeypatch):
+@pytest.mark.parametrize("order", ["sorted", "backward"])
+@pytest.mark.parametrize(
+    ("layout", "window"),
+    [
+        (LAYOUT, None),
+        ({"missing": "drop"}, None),
+        ({**LAYOUT, "missing": "ffill"}, None),
+        ({**LAYOUT, "missing": "ffill"}, ss.Trailing("2m")),
+        ({"by": "desk"}, ss.Trailing(4)),
+        ({"by": "id"}, ss.Sliding(30, 4)),
+        ({"time": "time"}, ss.Sliding(2, 70)),
+        (LAYOUT, ss.Sliding(95)),
+    ],
+    ids=str,
+)
+def test_streams_past_the_budget_go_in_parts(ticks, monkeypatch, order, layout, window):
+    monkeypatch.setattr(_job.Budget, "stream", 2_000)
+    if "missing" in layout:
+        ticks.loc[[*range(50), *range(70, 170), *range(303, 393)], "y"] = np.nan
+    ticks = ticks[::-1] if order == "backward" else ticks
+    layout, options = {**layout, "columns": ["x", "y"]}, {"window": window}
+    options["embed"] = ["time", "lead_lag", "basepoint"]
+    summary = write_features(save(ticks), "out.parquet", 2, log=True, **layout, **options)
+    streams = ss.Streams.from_frame(ticks, **layout)
+    keys = streams.keys if window is None else ss.window_keys(streams, window)
+    assert_holds("out.parquet", keys, ss.logsignature(streams, 2, **options))
+    assert (summary.streams, summary.streams_dropped) == (len(streams), len(streams.dropped))
+    assert summary.rows_dropped == len(ticks) - len(streams.values)
+    if window is not None:
+        assert summary.streams_without_windows == len(streams) - keys["stream"].nunique()
+
+
+def test_what_needs_a_whole_stream_past_the_budget_is_refused(ticks, monkeypatch):
     monkeypatch.setattr(_job.Budget, "stream", 3_000)
     with pytest.raises(MemoryError, match=r"'id': 1.*--every"):
-        write_features(save(ticks), "out.parquet", 2, **LAYOUT)
+        write_features(save(ticks), "out.parquet", 2, window=ss.Dyadic(2), **LAYOUT)
+    with pytest.raises(MemoryError, match="a window has over"):
+        write_features(
+            "in", "out.parquet", 2, window=ss.Sliding(300), by="desk", columns=["x", "y"]
+        )
     assert write_features("in", "out.parquet", 2, every="5m", **LAYOUT).rows_read == len(ticks)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import streamsig as ss
 from streamsig._arrays import as_nanoseconds
 from streamsig._recipe import Recipe
 from streamsig._windows import window_bounds
-from streamsig.files._order import Batches
+from streamsig.files._order import Batches, checked
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,19 @@ class Layout:
         return table.drop_columns(self.time[0]).append_column(self.time[0], times)
 
 
-def chunks(batches: Batches, layout: Layout, size: int, limit: int) -> Iterator[pa.Table]:
-    """Tables of about `size` bytes that split no stream. A stream may take up to `limit`."""
+def with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), name, [values])
+
+
+def chunks(
+    batches: Batches, layout: Layout, size: int, limit: int, in_parts: bool
+) -> Iterator[pa.Table | Iterator[pa.Table]]:
+    """Tables of about `size` bytes that split no stream.
+
+    A stream of over `limit` bytes is refused or, with `in_parts`, comes as an iterator of its
+    parts, which must be used up before the next chunk is asked for.
+    """
+    batches = iter(batches)
     held: list[pa.RecordBatch] = []
     total, due = 0, size
     for batch in batches:
@@ -70,38 +82,68 @@ def chunks(batches: Batches, layout: Layout, size: int, limit: int) -> Iterator[
         total += batch.nbytes
         if total < due:
             continue
-        table = pa.Table.from_batches(held)
-        whole, rest = _cut(table, layout)
+        whole, rest = _cut(pa.Table.from_batches(held), layout)
         if len(whole):
             yield whole
         held, total = rest.to_batches(), rest.nbytes
         if total > limit:
-            key = rest.select(layout.by).slice(0, 1).to_pylist()[0] if layout.by else ""
-            raise MemoryError(
-                f"the stream {key} has over {len(rest):,} points, more than the memory budget "
-                "holds. Cut it with --by or --every, or raise --memory"
-            )
+            key = rest.select(layout.by).slice(0, 1)
+            if not in_parts:
+                raise MemoryError(
+                    f"the stream {key.to_pylist()[0] if layout.by else 'of all rows'} has over "
+                    f"{len(rest):,} points, more than the memory budget holds for these settings. "
+                    "Cut it finer with --by or --every, or raise --memory"
+                )
+            rows, held, total = chain(held, batches), [], 0
+            yield _parts(checked(_rows_of(key, rows, held), layout.time, within=[]), layout)
         due = max(size, min(2 * total, limit))
     if held:
         yield pa.Table.from_batches(held)
 
 
+def _has_key(rows: Any, key: pa.Table) -> Any:
+    return reduce(pc.and_, (pc.equal(rows[name], key[name][0]) for name in key.column_names))
+
+
+def _rows_of(key: pa.Table, batches: Batches, after: list[pa.RecordBatch]) -> Batches:
+    """The leading rows that have `key`. The rest of their last batch goes to `after`."""
+    for batch in batches:
+        count = _has_key(batch, key).true_count if key.num_columns else len(batch)
+        if count:
+            yield batch.slice(0, count)
+        if count < len(batch):
+            after.append(batch.slice(count))
+            return
+
+
+def _parts(batches: Batches, layout: Layout) -> Iterator[pa.Table]:
+    last: list[pa.RecordBatch] = []
+    for batch in batches:
+        part = _filled(pa.Table.from_batches([*last, batch]), layout).slice(len(last))
+        last = part.slice(len(part) - 1).combine_chunks().to_batches()
+        yield part
+
+
+def _filled(rows: pa.Table, layout: Layout) -> pa.Table:
+    """The rows of one key, filled forward if so asked, so that this survives a cut."""
+    for name in layout.columns if layout.missing == "ffill" else []:
+        values = rows[name].combine_chunks()
+        rows = with_column(
+            rows, name, pc.fill_null_forward(pc.if_else(pc.is_nan(values), None, values))
+        )
+    return rows
+
+
 def _cut(table: pa.Table, layout: Layout) -> tuple[pa.Table, pa.Table]:
     """The rows before the last stream, and those of it, which may go on in later rows."""
-    same = [pc.equal(table[name], table[name][-1]) for name in layout.by]
-    key_start = pc.index(reduce(pc.and_, same), True).as_py() if same else 0
+    key = table.select(layout.by).slice(len(table) - 1)
+    key_start = pc.index(_has_key(table, key), True).as_py() if layout.by else 0
     last_key = table.slice(key_start)
     if layout.every is None:
         return table.slice(0, key_start), last_key
-
     clock = pa.table({"time": last_key[layout.time[0]], "value": np.zeros(len(last_key))})
     start = int(ss.Streams.from_frame(clock, time="time", every=layout.every).offsets[-2])
-    if layout.missing == "ffill":
-        for name in layout.columns:  # what is carried forward must survive the cut
-            values = last_key[name]
-            filled = pc.fill_null_forward(pc.if_else(pc.is_nan(values), None, values))
-            last_key = last_key.set_column(last_key.schema.get_field_index(name), name, filled)
-    return table.slice(0, key_start + start), last_key.slice(start)
+    return table.slice(0, key_start + start), _filled(last_key, layout).slice(start)
 
 
 def pieces(

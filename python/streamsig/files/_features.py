@@ -159,7 +159,7 @@ def write_features(
         job = Job(rows, layout, recipe, expected, label, budget, draft.parent, n_jobs, run, bar)
         written = job.write(
             lambda tables: write_tables(
-                tables, draft, Path(output), width, metadata, budget.features // 2
+                tables, draft, Path(output), width, metadata, budget.row_group(width)
             )
         )
         counts = job.counts

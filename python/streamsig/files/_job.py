@@ -16,7 +16,8 @@ import streamsig as ss
 from streamsig._recipe import Recipe, feature_table
 from streamsig._threads import thread_count
 from streamsig._windows import window_bounds
-from streamsig.files._chunks import Layout, chunks, pieces
+from streamsig.files import _long
+from streamsig.files._chunks import Layout, chunks, pieces, with_column
 from streamsig.files._order import Batches, OutOfOrder, ahead, checked, run_starts, sort
 from streamsig.files._progress import RowProgress
 from streamsig.files._rows import Rows
@@ -49,6 +50,10 @@ class Budget:
     @property
     def features(self) -> int:
         return min(self.total // 16, 256 << 20)
+
+    def row_group(self, width: int) -> int:
+        """Larger for wide files, since Parquet's footer grows with each group and column."""
+        return min(max(self.features // 2, width << 18), self.total // 6)
 
     @property
     def pending_chunks(self) -> int:
@@ -152,8 +157,12 @@ class Job:
 
     def _results(self, batches: Batches) -> Iterator[pa.Table]:
         batches = self.progress.count(batches, "Computing", self._total)
-        tables = chunks(batches, self.layout, self.budget.chunk, self.budget.stream)
-        return self._means(tables) if self.expected else self._features(tables)
+        is_cut = self.layout.every is not None
+        in_parts = not self.expected and not is_cut and _long.can_take_parts(self.recipe)
+        # The bounds and keys of a stream's windows outweigh its points.
+        limit = self.budget.stream // (1 if self.recipe.window is None else 3)
+        tables = chunks(batches, self.layout, self.budget.chunk, limit, in_parts)
+        return self._means(tables) if self.expected else self.run(self._tasks(tables))
 
     def _streams(self, table: pa.Table, layout: Layout) -> ss.Streams:
         streams = layout.streams(table)
@@ -162,27 +171,50 @@ class Job:
         self.counts["dropped"] += 0 if streams.dropped is None else len(streams.dropped)
         return streams
 
-    def _features(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """A row for each stream or window."""
+    def _tasks(self, tables: Iterable[pa.Table | Iterator[pa.Table]]) -> Iterator[Task]:
+        """Each gives a table with a row for each of some streams or windows."""
+        window = self.recipe.window
+        for table in tables:
+            if not isinstance(table, pa.Table):
+                yield from self._tasks_of_long(table)
+                continue
+            first = self.counts["streams"]
+            streams = self._streams(table, self.layout)
+            keys = streams.keys
+            if window is not None:
+                owners = window_bounds(streams, window)[0]
+                self.counts["short"] += len(streams) - int(np.count_nonzero(np.bincount(owners)))
+                keys = self._renumbered(ss.window_keys(streams, window), first)
+            yield from self._bounded_tasks(streams, keys, self.recipe)
+
+    def _tasks_of_long(self, tables: Iterator[pa.Table]) -> Iterator[Task]:
+        points_before, has_rows = self.counts["points"], False
+
+        def parts() -> Iterator[ss.Streams]:
+            for part in filter(len, map(self.layout.streams, tables)):
+                self.counts["points"] += len(part.values)
+                yield part
+
+        if self.recipe.window is not None:
+            for part, keys, recipe in _long.windows(parts(), self.recipe, self.budget.stream):
+                keys, has_rows = self._renumbered(keys, self.counts["streams"]), True
+                yield from self._bounded_tasks(part, keys, recipe)
+        elif has_rows := (row := _long.whole(parts(), self.recipe)) is not None:
+            yield partial(pa.table, row)
+        has_points = self.counts["points"] > points_before
+        self.counts["streams" if has_points else "dropped"] += 1
+        self.counts["short"] += has_points and not has_rows
+
+    def _bounded_tasks(self, streams: ss.Streams, keys: pa.Table, recipe: Recipe) -> Iterator[Task]:
         max_rows = max(1, self.budget.features // (8 * len(self.names)))
+        for own, part, rows in pieces(streams, keys, recipe, max_rows):
+            yield partial(own.table, part, rows, self.n_jobs)
 
-        def tasks() -> Iterator[Task]:
-            for table in tables:
-                streams = self._streams(table, self.layout)
-                keys = streams.keys if self.recipe.window is None else self._window_keys(streams)
-                for recipe, part, rows in pieces(streams, keys, self.recipe, max_rows):
-                    yield partial(recipe.table, part, rows, self.n_jobs)
-
-        return self.run(tasks())
-
-    def _window_keys(self, streams: ss.Streams) -> pa.Table:
-        owners = window_bounds(streams, self.recipe.window)[0]
-        self.counts["short"] += len(streams) - int(np.count_nonzero(np.bincount(owners)))
-        keys = ss.window_keys(streams, self.recipe.window)
+    def _renumbered(self, keys: pa.Table, first: int) -> pa.Table:
+        """The keys of windows, with their streams counted through the whole input."""
         if "stream" in self.layout.by:
             return keys
-        numbers = pa.array(owners + (self.counts["streams"] - len(streams)))
-        return keys.set_column(keys.schema.get_field_index("stream"), "stream", numbers)
+        return with_column(keys, "stream", keys["stream"].to_numpy() + first)
 
     def _means(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """One table, with the expected signature of each label's streams, or of all."""
