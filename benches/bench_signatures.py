@@ -1,75 +1,13 @@
-"""Signatures, log-signatures and expected signatures beside pysiglib and iisignature."""
+"""Batches of signatures and log-signatures beside pysiglib and iisignature."""
 
 from functools import partial
-from statistics import geometric_mean
 
 import iisignature
-import numpy as np
 import pysiglib
-from timing import race, row, table
+from rivals import TUNED, UNTUNED, speedup, summarize, walks
+from timing import row, table
 
 import streamsig as ss
-
-# (streams, points, channels, depth). The kernel was tuned on the first set only.
-TUNED = [
-    (20_000, 61, 6, 4),
-    (4_000, 251, 2, 6),
-    (200_000, 10, 2, 4),
-    (100_000, 20, 3, 3),
-    (2_000, 128, 4, 5),
-    (512, 256, 8, 4),
-    (64, 128, 10, 5),
-    (512, 256, 2, 10),
-    (256, 512, 3, 8),
-    (1_000, 100, 20, 3),
-    (10_000, 200, 30, 2),
-    (256, 5_000, 5, 4),
-]
-UNTUNED = [
-    (50_000, 31, 4, 3),
-    (7_001, 77, 3, 5),
-    (30_000, 15, 5, 3),
-    (1_500, 390, 7, 3),
-    (333, 90, 6, 5),
-    (10_000, 50, 2, 7),
-    (900, 1_000, 3, 4),
-    (100, 300, 4, 7),
-    (2_500, 40, 12, 3),
-    (600, 700, 16, 2),
-    (203, 64, 13, 4),
-    (45, 20_000, 4, 4),
-]
-
-
-def walks(*shape):
-    """Random walks that own their data, since pysiglib copies views."""
-    return np.random.default_rng(0).standard_normal(shape).cumsum(-2) / shape[-2] ** 0.5
-
-
-def check(got, want, tolerance=1e-9):
-    error = np.abs(got - want).max() / np.abs(want).max()
-    assert error < tolerance, f"the results differ by {error:.1e}"
-
-
-def speedup(ours, theirs, tolerance=1e-9, rounds=5):
-    """How many times faster `ours` is, once the two are seen to agree."""
-    check(ours(), theirs(), tolerance)
-    own, other = race(ours, theirs, rounds=rounds)
-    return other / own
-
-
-def repeated(call, count):
-    def run():
-        for _ in range(count - 1):
-            call()
-        return call()
-
-    return run
-
-
-def summarize(ratios):
-    for name, summary in [("**geometric mean**", geometric_mean), ("**least**", min)]:
-        row(name, *(f"**{summary(column):.1f}x**" for column in zip(*ratios, strict=True)))
 
 
 def batches(title, shapes):

@@ -120,10 +120,22 @@ impl Level<'_> {
         terms: &mut Vec<(u32, f64)>,
         errors: &mut Errors,
     ) -> Option<([u32; 2], f64)> {
-        let cut = lyndon_cuts(word).min_by_key(|&cut| cut.min(word.len() - cut))?;
-        if self.walked[self.shape.index(word)] || binomial(word.len(), cut) > MAX_SHUFFLES {
+        if self.walked[self.shape.index(word)] {
             return None;
         }
+        let mut cuts: Vec<_> = lyndon_cuts(word).collect();
+        cuts.sort_by_key(|&cut| cut.min(word.len() - cut));
+        let mut short = cuts.into_iter().filter(|&cut| binomial(word.len(), cut) <= MAX_SHUFFLES);
+        short.find_map(|cut| self.solve_at(word, cut, terms, errors))
+    }
+
+    fn solve_at(
+        &self,
+        word: &[usize],
+        cut: usize,
+        terms: &mut Vec<(u32, f64)>,
+        errors: &mut Errors,
+    ) -> Option<([u32; 2], f64)> {
         let (u, v) = word.split_at(cut);
         terms.clear();
         for_each_shuffle(u, v, &mut |other| terms.push((self.shape.index(other) as u32, 1.0)));

@@ -149,7 +149,12 @@ impl<'a, T: Real> Call<'a, T> {
 
     #[inline(always)]
     pub(super) fn tile<R>(&self, extent: Extent, jobs: &[Job<R>]) -> Tile<'a, T> {
-        Tile::new(jobs.len(), extent, |lane| Leg::whole(self.streams.get(jobs[lane].slice)))
+        Tile::new(
+            jobs.len(),
+            extent,
+            #[inline(always)]
+            |lane| Leg::whole(self.streams.get(jobs[lane].slice)),
+        )
     }
 
     /// Groups jobs of like length into tiles, and sets aside those that are cheaper alone.

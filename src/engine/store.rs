@@ -4,7 +4,15 @@ use fearless_simd::{f64x8, prelude::*};
 
 use crate::algebra::narrow_into;
 use crate::algebra::program::Slot;
-use crate::simd::{LANES, Lanes, Real, SimdLevel, transpose, with_simd};
+use crate::simd::{LANES, Lanes, Real, SimdLevel, prefetch, transpose, with_simd};
+
+/// How many values ahead of its stores a row is fetched.
+const AHEAD: usize = 64;
+
+#[inline(always)]
+pub(super) fn prefetch_start<O>(row: &[O]) {
+    row.iter().take(AHEAD).step_by(LANES).for_each(|value| prefetch(value));
+}
 
 /// Writes lane `i` of the `columns` of `slots` to `rows[i]`.
 /// Returns the first of those lanes that has a value which is not finite, if one has.
@@ -33,6 +41,9 @@ pub(super) fn store<O: Real>(
             let vectors = transpose(vectors);
             for (lane, vector) in vectors.into_iter().enumerate() {
                 if let Some(row) = rows.get_mut(lane) {
+                    if first + AHEAD < width {
+                        prefetch(row.as_ptr().wrapping_add(first + AHEAD));
+                    }
                     O::store(vector, row[first..].first_chunk_mut().expect("rows are wide enough"));
                 }
             }

@@ -47,15 +47,19 @@ pub(crate) struct Tile<'a, T> {
     pub longest: usize,
 }
 
-impl<'a, T> Tile<'a, T> {
+impl<'a, T: Copy> Tile<'a, T> {
     #[inline(always)]
     pub fn new(count: usize, extent: Extent, leg: impl Fn(usize) -> Leg<'a, T>) -> Self {
-        let legs: [_; LANES] = std::array::from_fn(|lane| leg(lane.min(count - 1)));
-        let (mut shortest, mut longest) = (usize::MAX, 0);
-        for leg in &legs {
-            (shortest, longest) = (shortest.min(leg.steps), longest.max(leg.steps));
+        let last = count - 1;
+        // Spelled out, so that the legs are built in place.
+        macro_rules! legs { ($($lane:literal)*) => { [leg(0), $(leg(last.min($lane))),*] }; }
+        let mut tile =
+            Self { legs: legs!(1 2 3 4 5 6 7), count, extent, shortest: usize::MAX, longest: 0 };
+        for lane in 0..LANES {
+            let steps = tile.legs[lane].steps;
+            (tile.shortest, tile.longest) = (tile.shortest.min(steps), tile.longest.max(steps));
         }
-        Self { legs, count, extent, shortest, longest }
+        tile
     }
 
     /// One number from each leg.

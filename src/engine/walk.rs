@@ -74,7 +74,8 @@ impl<'a> Stack<'a> {
 pub(super) struct Block<'a, S, const T: usize, const PHASED: bool> {
     pub simd: S,
     pub increments: &'a [Lanes],
-    pub stride: usize,
+    /// Narrow, so that the compiler sees that indices cannot overflow.
+    pub stride: u32,
     pub phases: &'a [Phase],
 }
 
@@ -106,7 +107,7 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
 
     #[inline(always)]
     pub fn row(self, letter: u32) -> &'a [Lanes] {
-        let start = letter as usize * self.stride;
+        let start = letter as usize * self.stride as usize;
         &self.increments[start..start + T]
     }
 
@@ -162,7 +163,7 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
     ) -> [f64x8<S>; T] {
         let mut sums = *before;
         for t in 0..T {
-            if r > 1 {
+            if r != 1 {
                 sums[t] *= INVERSE_FACTORIALS[r];
             }
             if MOVES >> t & 1 == 1 {
@@ -184,7 +185,7 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
         let (parent, own) = (&parent[..height + 2], &mut own[..height + 1]);
         let x = self.load(self.row(letter));
         let before = self.advance::<MOVES>(coefficient, &self.load(&parent[1]), &x);
-        for r in 3..=height {
+        for r in 3..height + 1 {
             self.store(
                 &self.sums::<MOVES>(r, &self.load(&parent[r + 1]), &x, &before),
                 &mut own[r],
@@ -210,7 +211,7 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
     #[inline(always)]
     fn walk(self, trie: &Trie, stack: &mut Stack, state: &mut [Lanes]) {
         let (mut state, mut letters) = (&mut state[..trie.len()], &trie.letters[..]);
-        let mut twigs = trie.twigs.iter();
+        let (mut twigs, mut stack) = (&trie.twigs[..], Stack { sums: stack.sums, ..*stack });
         macro_rules! take {
             ($count:expr) => {{
                 let (coefficients, own_letters);
@@ -234,13 +235,24 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
                 let (coefficients, letters) = take!(branch.leaves as usize);
                 self.leaves(coefficients, letters, &first);
             }
-            for &leaves in twigs.by_ref().take(branch.twigs as usize) {
-                let (coefficients, letters) = take!(1 + leaves as usize);
+            let own_twigs;
+            (own_twigs, twigs) = twigs.split_at(branch.twigs as usize);
+            for &leaves in own_twigs {
+                // A twig has a leaf. Knowing that, the compiler keeps the sums in registers.
+                let (coefficients, letters) = take!(2 + leaves.wrapping_sub(1) as usize);
                 let x = self.row(letters[0]);
-                let sums = by_phase!(self, letters[0], M => {
-                    let x = self.load(x);
-                    let before = self.advance::<M>(&mut coefficients[0], &first, &x);
-                    self.sums::<M>(1, &second, &x, &before)
+                let mut sums = first;
+                by_phase!(self, letters[0], M => {
+                    let mut value = coefficients[0].load(self.simd);
+                    for t in 0..T {
+                        sums[t] = value;
+                        if M >> t & 1 == 1 {
+                            let x = x[t].load(self.simd);
+                            sums[t] = second[t].mul_add(x, value);
+                            value = first[t].mul_add(x, value);
+                        }
+                    }
+                    coefficients[0] = Lanes::of(value);
                 });
                 self.leaves(&mut coefficients[1..], &letters[1..], &sums);
             }
@@ -286,7 +298,8 @@ pub(super) fn walk_block(
         stack: &mut Stack,
         state: &mut [Lanes],
     ) {
-        let (increments, stride, phases) = (&steps.rows[first..], steps.stride, steps.phases);
+        let (increments, stride, phases) =
+            (&steps.rows[first..], steps.stride as u32, steps.phases);
         with_simd!(level, simd => {
             Block::<_, T, PHASED> { simd, increments, stride, phases }.walk(trie, stack, state)
         });

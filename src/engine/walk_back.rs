@@ -36,7 +36,7 @@ struct Back<'a, S, const T: usize> {
 impl<S: Simd, const T: usize> Back<'_, S, T> {
     #[inline(always)]
     fn step_row(&mut self, letter: u32) -> &mut [Lanes] {
-        let start = letter as usize * self.block.stride;
+        let start = letter as usize * self.block.stride as usize;
         &mut self.step_cotangents[start..start + T]
     }
 
@@ -120,7 +120,7 @@ impl<S: Simd, const T: usize> Back<'_, S, T> {
                     (sums.rows(depth).0, sum_cotangents.rows(depth));
                 let (letter, mut pending) =
                     (trie.letters[own_slot], Pending { x: zero, before: zero });
-                for r in 1..=height {
+                for r in 1..height + 1 {
                     let above = (&parent[r + 1], &mut parent_bar[r + 1]);
                     self.sums((r, &block.load(&own_bar[r])), above, letter, &mut pending);
                 }
@@ -190,7 +190,7 @@ impl Adjoint<'_> {
             first: usize,
             start: &[Lanes],
         ) {
-            let (increments, stride) = (&steps.rows[first..], steps.stride);
+            let (increments, stride) = (&steps.rows[first..], steps.stride as u32);
             with_simd!(level, simd => {
                 let block = Block::<_, T, false> { simd, increments, stride, phases: &[] };
                 let mut back = Back { block, step_cotangents: &mut own.step_cotangents[first..] };

@@ -3,7 +3,7 @@
 use super::feed::{Chunk, Feed};
 use super::plan::Plan;
 use super::scratch::Scratch;
-use super::store::store;
+use super::store::{prefetch_start, store};
 use super::tile::{Extent, Tile};
 use super::walk::{Stack, walk};
 use super::{Engine, Goal};
@@ -81,6 +81,10 @@ impl<'a, T: Real> Worker<'a, T> {
         tile: &Tile<T>,
         rows: &mut [&mut [O]],
     ) -> Result<Option<usize>> {
+        // Fetched during the walk, the starts of the rows are at hand when it ends.
+        for row in &*rows {
+            prefetch_start(row);
+        }
         let plan = self.run(goal, tile)?;
         Ok(store(self.engine.level, &self.slots, &plan.program.columns, rows))
     }

@@ -50,16 +50,17 @@ pub(super) fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
 /// This process's pool of so many threads. Holding the GIL keeps a fork from catching the lock.
 fn pool(_: Python, threads: usize) -> PyResult<Arc<ThreadPool>> {
     // A parent's pools stay listed: dropping one would wait on threads that the child lacks.
-    static POOLS: Mutex<Vec<((u32, usize), Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+    static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (std::process::id(), threads);
-    if let Some((_, pool)) = pools.iter().find(|(own, _)| *own == key) {
+    let process = std::process::id();
+    let mut own = pools.iter().filter(|pool| pool.0 == process).map(|pool| &pool.1);
+    if let Some(pool) = own.find(|pool| pool.current_num_threads() == threads) {
         return Ok(pool.clone());
     }
     let builder = ThreadPoolBuilder::new().num_threads(threads);
     let built = builder.thread_name(|index| format!("streamsig-{index}")).build();
     let pool = Arc::new(built.map_err(|error| PyOSError::new_err(error.to_string()))?);
-    pools.push((key, pool.clone()));
+    pools.push((process, pool.clone()));
     Ok(pool)
 }
 

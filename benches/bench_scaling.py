@@ -1,0 +1,100 @@
+"""Small batches, single streams, other kinds of input, threads, and growth with size."""
+
+import subprocess
+import sys
+from functools import partial
+
+import iisignature
+import numpy as np
+import pysiglib
+from rivals import TUNED, repeated, speedup, summarize, walks
+from timing import race, row, table
+
+import streamsig as ss
+
+FIRST_CALL = """
+import time, numpy as np, streamsig as ss
+x = np.random.default_rng(0).standard_normal(({streams}, 100, {channels}))
+start = time.perf_counter()
+ss.{name}(x, {depth})
+print(time.perf_counter() - start)
+"""
+
+
+def against_faster_peer(x, depth, tolerance=1e-9):
+    ours = partial(ss.signature, x, depth, n_jobs=1)
+    count = int(np.clip(0.002 / race(ours)[0], 1, 500))
+    peers = (partial(pysiglib.sig, x, depth), partial(iisignature.sig, x, depth))
+    return min(speedup(repeated(ours, count), repeated(p, count), tolerance, 3) for p in peers)
+
+
+def small_batches():
+    counts = (1, 2, 3, 5, 9, 20)
+    title = "Small batches, against the faster of pysiglib and iisignature"
+    table(title, "points, channels, depth", *(f"{count} streams" for count in counts))
+    shapes = [(2, 2, 2), (10, 2, 4), (100, 3, 4), (5, 6, 6), (128, 10, 5), (2, 8, 4), (3, 3, 8)]
+    shapes += [(30, 2, 12), (1000, 1, 3), (50, 100, 2), (12, 30, 3), (5000, 4, 1)]
+    ratios = []
+    for *shape, depth in shapes:
+        ratios.append([against_faster_peer(walks(count, *shape), depth) for count in counts])
+        row(", ".join(map(str, (*shape, depth))), *(f"{ratio:.1f}x" for ratio in ratios[-1]))
+    summarize(ratios)
+
+
+def single_streams():
+    table("Single streams at 3 channels and depth 4", "case", "speed-up")
+    x, long = walks(100, 3), walks(1_000_000, 3)
+    calls = (repeated(partial(call, x, 4), 1000) for call in (ss.signature, iisignature.sig))
+    row("100 points, against iisignature", f"{speedup(*calls):.1f}x")
+    for jobs in (1, 2):
+        calls = (partial(call, long, 4, n_jobs=jobs) for call in (ss.signature, pysiglib.sig))
+        row(f"1,000,000 points, n_jobs={jobs}, against pysiglib", f"{speedup(*calls):.1f}x")
+
+
+def kinds_of_input():
+    title = "Time for other input, over that for a float64 array with as many points"
+    kinds = ["lengths 5 to 500", "list", "float32", "strided", "expected signature"]
+    table(title, "channels, depth", *kinds)
+    offsets = np.r_[0, np.random.default_rng(0).integers(5, 501, 4000).cumsum()]
+    for channels, depth in [(2, 4), (3, 4), (6, 4)]:
+        x = walks(4000, offsets[-1] // 4000, channels)
+        ragged = ss.Streams(walks(offsets[-1], channels), offsets)
+        inputs = [x, ragged, list(x), x.astype(np.float32), np.repeat(x, 2, axis=2)[..., ::2]]
+        calls = [partial(ss.signature, own, depth, n_jobs=1) for own in inputs]
+        plain, *others = race(*calls, partial(ss.expected_signature, x, depth, n_jobs=1), rounds=9)
+        row(f"{channels}, {depth}", *(f"{time / plain:.2f}" for time in others))
+
+
+def threads_and_float32():
+    columns = ("two threads over one", "float32, against pysiglib's float32")
+    table("Threads and precision", "streams, points, channels, depth", *columns)
+    ratios = []
+    for *shape, depth in TUNED:
+        x = walks(*shape)
+        threads = speedup(*(partial(ss.signature, x, depth, n_jobs=n) for n in (2, 1)), rounds=15)
+        calls = (partial(f, x.astype(np.float32), depth, n_jobs=1) for f in (ss.signature, pysiglib.sig))
+        ratios.append([threads, speedup(*calls, tolerance=1e-3, rounds=2)])
+        row(", ".join(map(str, (*shape, depth))), f"{threads:.2f}x", f"{ratios[-1][1]:.1f}x")
+    summarize(ratios, digits=2)
+
+
+def growth():
+    table("Time for ten times the data, at 3 channels and depth 4", "from", "to", "ratio")
+    for small, large in [((20_000, 50), (200_000, 50)), ((2_000, 500), (2_000, 5_000)), ((1, 10**6), (1, 10**7))]:
+        less, more = race(*(partial(ss.signature, walks(*s, 3), 4, n_jobs=1) for s in (small, large)))
+        row(*(f"{streams:,} x {points:,}" for streams, points in (small, large)), f"{more / less:.1f}")
+
+
+def first_calls():
+    table("A first call, plan and basis included", "channels, depth", "signature", "logsignature")
+    for channels, depth in [(6, 6), (10, 5)]:
+        times = []
+        for name in ("signature", "logsignature"):
+            script = FIRST_CALL.format(streams=8, channels=channels, name=name, depth=depth)
+            times.append(float(subprocess.check_output([sys.executable, "-c", script])))
+        row(f"{channels}, {depth}", *(f"{time:.3f} s" for time in times))
+
+
+def main():
+    for part in (small_batches, single_streams, kinds_of_input, threads_and_float32, growth, first_calls):
+        part()
