@@ -97,6 +97,15 @@ def test_exogenous_inputs_and_named_channels(rng):
         model.predict(series, exog[1:])
 
 
+def test_variance_follows_one_of_many_inputs(rng):
+    exog = rng.normal(size=(4000, 3))
+    truth = np.sqrt(0.5 + exog[:, 1] ** 2)
+    series = np.roll(truth, 1) * rng.normal(size=4000)
+    model = ESForecaster(lags=1).fit(series[:3000], exog[:3000])
+    std = model.predict(series[3000:], exog[3000:], return_std=True)[1]
+    assert np.corrcoef(std[:, 0], truth[3000:])[0, 1] > 0.95
+
+
 def test_chunks_change_nothing(rng, monkeypatch):
     series = autoregression(rng, 3000, 0.5)
     expected = ESForecaster(horizon=2).fit(series).predict(series, return_std=True)

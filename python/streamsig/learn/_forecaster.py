@@ -6,12 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from streamsig._arrays import _refuse_masked
 from streamsig._checks import as_integer
 from streamsig._streams import Streams
+from streamsig.learn._blas import blas_threads_for
 from streamsig.learn._features import Floats, chunks
 from streamsig.learn._inputs import column_names, reordered
 from streamsig.learn._lags import LagFeatures, Training
@@ -107,12 +107,13 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         emphasis = np.ones(len(training.levels))
         linear = emphasis[: features.low.size].reshape(features.low.shape)
         linear[:-1], linear[-1, ~features.wandering] = _LINEAR_EMPHASIS, _LINEAR_EMPHASIS
-        mean = solve(training.summary(targets), self.penalty, self.alpha, emphasis=emphasis)
-        errors = training.map(lambda values, some: mean.errors(values, targets[some]))
-        self._variances = [
-            VarianceModel.fit(training, errors[:, channel::outputs], anchors[:, 0, channel])
-            for channel in range(outputs)
-        ]
+        with blas_threads_for(len(emphasis)):
+            mean = solve(training.summary(targets), self.penalty, self.alpha, emphasis=emphasis)
+            errors = training.map(lambda values, some: mean.errors(values, targets[some]))
+            self._variances = [
+                VarianceModel.fit(training, errors[:, channel::outputs], anchors[:, 0, channel])
+                for channel in range(outputs)
+            ]
         self._features, self._mean, self._recent = features, mean, points[-lags:].copy()
         self._channels, self._exog_channels = channels, exog_channels
         self.alpha_ = mean.alpha.reshape(horizon, *shape)
@@ -180,11 +181,6 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         mean = (mean + anchors) * features.unit[:outputs] + features.center[:outputs]
         std = np.sqrt(variance) * features.unit[:outputs]
         return mean.reshape(*mean.shape[:2], *shape), std.reshape(*mean.shape[:2], *shape)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.one_d_array = True
-        return tags
 
 
 def _read(

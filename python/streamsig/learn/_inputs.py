@@ -164,6 +164,9 @@ def _is_flat(x: Any) -> bool:
     first = next(iter(x), None)
     if first is None or np.ndim(first) > 1:
         return False
+    # Nested lists may be a table; a list of arrays is streams, even if their lengths agree.
     return np.ndim(first) == 0 or (
-        isinstance(x, list | tuple) and all(np.size(item) == len(first) for item in x)
+        isinstance(first, list | tuple)
+        and isinstance(x, list | tuple)
+        and all(np.size(item) == len(first) for item in x)
     )

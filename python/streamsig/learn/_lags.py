@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 import streamsig as ss
+from streamsig.learn._blas import blas_threads_for
 from streamsig.learn._features import Band, Features, Floats, chunks, column_levels
 from streamsig.learn._summary import Folds, Summary
 
@@ -44,7 +45,10 @@ class LagFeatures:
         still = np.ptp(points, axis=0) <= rounding
         unit = np.where(still, size, ((points - center) / size).std(axis=0) * size)
         scaled = (points - center) / unit
-        wandering = np.array([s or _wanders(c, lags) for c, s in zip(scaled.T, still, strict=True)])
+        with blas_threads_for(lags):
+            wandering = np.array(
+                [s or _wanders(c, lags) for c, s in zip(scaled.T, still, strict=True)]
+            )
         terms = _linear_terms(scaled[: rows + lags - 1], lags)
         low, high = terms.min(axis=0), terms.max(axis=0)
         high = np.where(high - low <= rounding / unit, low, high)
@@ -53,9 +57,7 @@ class LagFeatures:
     @property
     def levels(self) -> NDArray[np.intp]:
         """The level of each column, with 0 for the linear terms."""
-        return np.r_[
-            np.zeros(self.low.size, np.intp), column_levels(len(self.unit) + 1, self.depth)
-        ]
+        return np.pad(column_levels(len(self.unit) + 1, self.depth), (self.low.size, 0))
 
     def standardized(self, points: Floats) -> Floats:
         return (points - self.center) / self.unit
@@ -102,13 +104,17 @@ class Training:
     def map(self, function: Callable[[Floats, slice], Floats]) -> Floats:
         return np.vstack([function(self._chunk(r.start, r.stop)[0], r) for r in self._chunks])
 
-    def summary(self, targets: Floats, weights: Floats | None = None) -> Summary:
+    def summary(
+        self, targets: Floats, weights: Floats | None = None, columns: slice = slice(None)
+    ) -> Summary:
         weights = np.ones(len(targets)) if weights is None else weights
 
         def one(rows: slice) -> Summary:
             values, band = self._chunk(rows.start, rows.stop)
-            band = Band.join([band, Band.of(targets[rows])])
-            return Summary.of(values, targets[rows], band, weights[rows], self._folds[rows])
+            band = Band.join([band[columns], Band.of(targets[rows])])
+            return Summary.of(
+                values[:, columns], targets[rows], band, weights[rows], self._folds[rows]
+            )
 
         return Summary.total(map(one, self._chunks))
 
@@ -128,6 +134,6 @@ def _wanders(channel: Floats, lags: int) -> bool:
     if spare < 1:
         return True
     # The level is the last regressor, so its t-statistic is in the corner of the factor.
-    (level, pull), (_, noise) = np.linalg.qr(columns, mode="r")[-2:, -2:]
+    (level, pull), (_, noise) = np.asarray(np.linalg.qr(columns, mode="r"))[-2:, -2:]
     noise = max(abs(noise) / np.sqrt(spare), 1e-8)  # an exact recurrence leaves only rounding
     return bool(pull * np.sign(level) / noise > _STATIONARY_BELOW)

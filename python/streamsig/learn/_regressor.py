@@ -16,6 +16,7 @@ import streamsig as ss
 from streamsig._checks import as_integer
 from streamsig._embeddings import as_chain
 from streamsig._streams import Streams
+from streamsig.learn._blas import blas_threads_for
 from streamsig.learn._covariance import SIZE_LIMIT, CovarianceModel, products
 from streamsig.learn._features import (
     Band,
@@ -86,6 +87,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     1.0
     """
 
+    _layout: dict[str, Any]  # what batches and merged models must agree on
     _summary: Summary
     _products: Summary | None
 
@@ -112,7 +114,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on the streams `X`. `y` holds numbers or, with `target_depth`, streams."""
-        self._forget("_summary")
+        self._forget("_summary", "target_names_")
         self._accumulate(X, y, sample_weight)
         _ = self._linear, self._covariance
         return self
@@ -134,9 +136,10 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
             check_is_fitted(model)
             model._require_interleaved()
         _require_same(self._layout, other._layout, "the other model")
-        self._summary = self._summary.then(other._summary)
-        if self._products and other._products:
-            self._products = self._products.then(other._products)
+        with blas_threads_for(self._summary.width):
+            self._summary = self._summary.then(other._summary)
+            if self._products and other._products:
+                self._products = self._products.then(other._products)
         self._forget()
         return self
 
@@ -210,11 +213,13 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     @cached_property
     def _linear(self) -> LinearModel:
         check_is_fitted(self)
-        return solve(self._summary, self.penalty, self.alpha, shared=True)
+        with blas_threads_for(min(self._summary.width, self._summary.rows)):
+            return solve(self._summary, self.penalty, self.alpha, shared=True)
 
     @cached_property
     def _covariance(self) -> CovarianceModel | None:
-        return self._products and CovarianceModel.fit(self._products)
+        with blas_threads_for(self._summary.width):
+            return CovarianceModel.fit(self._products) if self._products else None
 
     def _forget(self, *names: str) -> None:
         for name in ("_linear", "_covariance", *names):
@@ -252,19 +257,19 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         }
         if not first:
             _require_same(self._layout, layout, "this batch")
-        self._summary, self._products = self._summaries(streams, targets, weights, folds, first)
+        width = self._signatures(streams[:1]).shape[1]
+        with blas_threads_for(width):
+            self._summary, self._products = self._summaries(streams, targets, weights, folds, width)
         self._layout = layout
-        if isinstance(targets, Streams):
+        if self.target_depth is not None:
             self.target_names_ = ss.feature_names(shape, self.target_depth, embed=self.target_embed)
         self._forget()
 
     def _summaries(
-        self, streams: Streams, targets: Any, weights: Floats, folds: Folds, first: bool
+        self, streams: Streams, targets: Any, weights: Floats, folds: Folds, width: int
     ) -> tuple[Summary, Summary | None]:
-        width, outputs = (
-            self._signatures(streams[:1]).shape[1],
-            self._target_rows(targets[:1])[0].size,
-        )
+        first = not self.__sklearn_is_fitted__()
+        outputs = self._target_rows(targets[:1])[0].size
         pairs = outputs * (outputs + 1) // 2
         with_covariance = self.target_depth is not None and width * pairs <= SIZE_LIMIT
 

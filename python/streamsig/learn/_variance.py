@@ -11,6 +11,8 @@ from streamsig.learn._linear import LinearModel, solve
 
 # Squared errors are noisy, so each level past the second is shrunk this much more.
 _LEVEL_DECAY = 0.3
+# Those levels are left out if they reach past this many columns: each channel has two fits.
+_MOST_COLUMNS = 400
 # The t-statistic from which the size of errors is believed to follow the series' level.
 _CONVINCING = 3.0
 
@@ -31,11 +33,14 @@ class VarianceModel:
     def fit(cls, training: Training, errors: Floats, level: Floats) -> Self:
         spread = _Spread.fit(np.abs(errors[:, 0]), level)
         squares = (errors / spread.at(level)[:, None]) ** 2
-        emphasis = _LEVEL_DECAY ** np.maximum(training.levels - 2.0, 0)
+        levels = training.levels
+        if len(levels) > _MOST_COLUMNS:
+            levels = levels[levels < max(levels[_MOST_COLUMNS], 3)]
+        columns, emphasis = slice(len(levels)), _LEVEL_DECAY ** np.maximum(levels - 2.0, 0)
 
         def regress(weights: Floats) -> tuple[LinearModel, Floats, Floats]:
-            linear = solve(training.summary(squares, weights), emphasis=emphasis)
-            fitted = training.map(lambda values, _: linear.predict(values))
+            linear = solve(training.summary(squares, weights, columns), emphasis=emphasis)
+            fitted = training.map(lambda values, _: linear.predict(values[:, columns]))
             floor = _floor(fitted, squares)
             return linear, floor, np.maximum(fitted, floor)
 
@@ -45,7 +50,7 @@ class VarianceModel:
         return cls(linear, floor, spread)
 
     def predict(self, values: Floats, level: Floats) -> Floats:
-        variance = np.maximum(self.linear.predict(values), self.floor)
+        variance = np.maximum(self.linear.predict(values[:, : len(self.linear.center)]), self.floor)
         return variance * self.spread.at(level)[:, None] ** 2
 
 
