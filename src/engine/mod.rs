@@ -12,6 +12,8 @@ mod lone;
 pub(crate) mod mean;
 mod overlap;
 mod plan;
+#[cfg(feature = "python")]
+pub(crate) mod pooling;
 mod reverse;
 pub(crate) mod rows;
 pub(crate) mod scratch;

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod arrays;
+mod pooling;
 mod running;
 mod settings;
 mod threads;
@@ -35,6 +36,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::are_alike, module)?)?;
+    module.add_function(wrap_pyfunction!(pooling::pool_views, module)?)?;
     module.add_function(wrap_pyfunction!(threads::thread_count, module)?)?;
     module.add_class::<running::Running>()?;
     algebra::register(module)?;

@@ -1,5 +1,6 @@
 """scikit-learn estimators whose samples are streams."""
 
+from streamsig.learn._classifier import SignatureClassifier
 from streamsig.learn._forecaster import ESForecaster
 from streamsig.learn._lasso_classifier import SignatureLassoClassifier
 from streamsig.learn._regressor import ESRegressor
@@ -9,6 +10,7 @@ from streamsig.learn._two_sample import two_sample_test
 __all__ = [
     "ESForecaster",
     "ESRegressor",
+    "SignatureClassifier",
     "SignatureLassoClassifier",
     "SignatureTransformer",
     "two_sample_test",

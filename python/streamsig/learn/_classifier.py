@@ -1,0 +1,107 @@
+"""A classifier of streams that is accurate without tuning."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import assert_all_finite, column_or_1d
+
+from streamsig._checks import as_integer
+from streamsig._streams import Streams
+from streamsig.learn import _ridge
+from streamsig.learn._blas import blas_threads_for
+from streamsig.learn._features import Floats, chunks
+from streamsig.learn._inputs import StreamEstimator, as_generator
+from streamsig.learn._views import Singles, Views
+
+
+class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[misc]
+    """Classify streams by pooled signatures of their windows, with no tuning.
+
+    Streams are resampled to one length. Each random view mixes the channels into two, at one
+    time scale, and pools the depth-4 signatures of all its windows. Features are weighted by how
+    well they separate the classes, and go to a ridge classifier.
+
+    Parameters
+    ----------
+    views : int, default=96
+        Time grows in proportion. Past 6,000 streams, a third of them are used.
+    random_state : int, RandomState or Generator, optional
+    n_jobs : int, optional
+        Threads for the features; all cores by default.
+
+    Attributes
+    ----------
+    classes_ : array
+    n_channels_in_ : int
+    channels_in_ : tuple of str or None
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from streamsig.learn import SignatureClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> X = [np.sin(np.linspace(0, turn, 50) + rng.uniform(0, 7)) for turn in [9, 12] * 20]
+    >>> model = SignatureClassifier(random_state=0).fit(X[2:], ["slow", "fast"] * 19)
+    >>> model.predict(X[:2]).tolist()
+    ['slow', 'fast']
+    """
+
+    def __init__(
+        self, views: int = 96, *, random_state: Any = None, n_jobs: int | None = None
+    ) -> None:
+        self.views = views
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit on the streams `X` and their labels."""
+        count = as_integer(self.views, "views", 1)
+        streams = self._check_streams(X, reset=True)
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        if len(y) != len(streams):
+            raise ValueError(f"X has {len(streams)} streams, but y has {len(y)} labels")
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("y has only one class; a classifier needs two or more")
+        generator = as_generator(self.random_state)
+        is_large = len(streams) > _ridge.GRAM_SIZE
+        views = Views.draw(streams, -(-count // 3) if is_large else count, generator)
+
+        def features(rows: Any) -> Singles:
+            return views.features(streams[rows], self.n_jobs)
+
+        fit = _ridge.fit_many if is_large else _ridge.fit_few
+        with blas_threads_for(len(streams)):
+            self._model, self._sharpness = fit(features, labels, len(classes), generator)
+        self._views, self.classes_ = views, classes
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class, or with two classes, that of the second less the first."""
+        scores = self._scores(self._check_streams(X, reset=False))
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Class probabilities, calibrated on streams that were held out during `fit`."""
+        scores = self._scores(self._check_streams(X, reset=False))
+        probabilities: Floats = softmax(self._sharpness * scores, axis=1)
+        return probabilities
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each stream."""
+        best = self._scores(self._check_streams(X, reset=False)).argmax(axis=1)
+        labels: NDArray[Any] = self.classes_[best]
+        return labels
+
+    def _scores(self, streams: Streams) -> Floats:
+        scores = np.empty((len(streams), len(self.classes_)))
+        with blas_threads_for(len(self.classes_)):
+            for rows in chunks(len(streams), self._views.width // 2, least=16):
+                scores[rows] = self._model.scores(self._views.features(streams[rows], self.n_jobs))
+        return scores

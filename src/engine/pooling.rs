@@ -1,0 +1,193 @@
+//! The classifier's features: signatures of sliding windows, pooled as soon as they are walked.
+//!
+//! Streams of one length go eight at a time. A view turns them into increments once, and each
+//! window is then only an offset into those.
+
+use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
+
+use super::feed::Steps;
+use super::walk::{Stack, walk};
+use super::{Engine, Goal};
+use crate::control::Control;
+use crate::error::{Error, Result, check_length};
+use crate::simd::{LANES, Lane, Lanes, with_simd};
+
+/// A view has time and two mixtures of the channels.
+pub(crate) const LETTERS: usize = 3;
+pub(crate) const DEPTH: usize = 4;
+/// Where each level's columns start, and where the last ends.
+const LEVELS: [usize; DEPTH + 1] = [0, 3, 12, 39, 120];
+/// The greatest, the least, the mean, and the mean of the early windows less that of the late.
+const POOLS: usize = 4;
+/// The columns of one view: each pool of each word.
+pub(crate) const VIEW_WIDTH: usize = POOLS * LEVELS[DEPTH];
+
+/// Streams are standardized, so a smaller value is rounding, which a root would blow up.
+const ROUNDING: f32 = 1e-13;
+
+/// One way to look at a stream: two mixtures of its channels, at one resolution.
+pub(crate) struct View<'a> {
+    /// A weight for each channel, in the first mixture and then in the second.
+    pub weights: &'a [f64],
+    /// How many points the second mixture lags the first.
+    pub delay: usize,
+    /// How many points are averaged into one.
+    pub block: usize,
+    /// How often the averages are differenced to give the increments: 0 walks their running sums.
+    pub differences: usize,
+    /// The increments in a window.
+    pub steps: usize,
+}
+
+impl View<'_> {
+    fn blocks(&self, points: usize) -> usize {
+        points.saturating_sub(self.delay).checked_div(self.block).unwrap_or(0)
+    }
+
+    fn windows(&self, points: usize) -> usize {
+        (self.blocks(points) + 1).saturating_sub(self.differences.saturating_add(self.steps))
+    }
+
+    /// Writes a row of increments for each letter, from `points` laid out channel by channel.
+    #[inline(always)]
+    fn increments<S: Simd>(&self, simd: S, points: &[Lanes], rows: &mut [Lanes]) {
+        let length = rows.len() / LETTERS;
+        let (time, mixtures) = rows.split_at_mut(length);
+        time.fill(Lanes::splat(1.0 / self.steps as f64));
+        mixtures.fill(Lanes::ZERO);
+        let weights = self.weights.chunks_exact(self.weights.len() / 2);
+        for ((row, weights), first) in
+            mixtures.chunks_exact_mut(length).zip(weights).zip([self.delay, 0])
+        {
+            let row = &mut row[..self.blocks(length)];
+            for (channel, &weight) in points.chunks_exact(length).zip(weights) {
+                if weight == 0.0 {
+                    continue;
+                }
+                let weight = Lanes::splat(weight / self.block as f64);
+                for (average, block) in
+                    row.iter_mut().zip(channel[first..].chunks_exact(self.block))
+                {
+                    for point in block {
+                        *average = point.mul_add(simd, weight, *average);
+                    }
+                }
+            }
+            for _ in 0..self.differences {
+                for t in 1..row.len() {
+                    row[t - 1] = row[t - 1].mul_add(simd, Lanes::splat(-1.0), row[t]);
+                }
+            }
+        }
+    }
+}
+
+/// What the windows so far amount to, for one word in eight streams.
+#[derive(Clone, Copy)]
+struct Pool {
+    greatest: [f32; LANES],
+    least: [f32; LANES],
+    /// Of the early windows, and of the late.
+    sums: [[f32; LANES]; 2],
+}
+
+impl Pool {
+    const EMPTY: Self =
+        Self { greatest: [f32::MIN; LANES], least: [f32::MAX; LANES], sums: [[0.0; LANES]; 2] };
+
+    #[inline(always)]
+    fn absorb<S: Simd>(&mut self, simd: S, roots: f32x8<S>, late: bool) {
+        let sum = &mut self.sums[usize::from(late)];
+        (roots + f32x8::load_array_ref(simd, sum)).store_array(sum);
+        roots.max(f32x8::load_array_ref(simd, &self.greatest)).store_array(&mut self.greatest);
+        roots.min(f32x8::load_array_ref(simd, &self.least)).store_array(&mut self.least);
+    }
+
+    fn finish(&self, lane: usize, windows: usize) -> [f32; POOLS] {
+        let [early, late] = self.sums.map(|sum| sum[lane] / windows as f32);
+        [self.greatest[lane], self.least[lane], early + late, early - late]
+    }
+}
+
+/// Signed powers, to within 7%: a float's bits are nearly its logarithm.
+/// They rise steadily with the value, which is all that a feature needs, and cost next to nothing.
+#[inline(always)]
+fn signed_power<S: Simd>(simd: S, values: &Lanes, power: f32) -> f32x8<S> {
+    const ONE: f32 = 1f32.to_bits() as f32;
+    let (low, high) = values.load(simd).split();
+    let values = low.narrow(high);
+    let sizes = (values.abs() - ROUNDING).max(0.0);
+    let logarithms: f32x8<S> = sizes.bitcast::<i32x8<S>>().to_float();
+    let bits: i32x8<S> = (logarithms * power + ONE * (1.0 - power)).to_int();
+    bits.bitcast::<f32x8<S>>().copysign(values)
+}
+
+/// Writes `VIEW_WIDTH` columns for each view of each stream. `values` has the shape (streams,
+/// `points`, `channels`), and the engine is that of the plain signature of a view.
+pub(crate) fn pool(
+    engine: &Engine,
+    control: Control,
+    (values, points, channels): (&[f64], usize, usize),
+    views: &[View],
+    out: &mut [f32],
+) -> Result<()> {
+    let fits = |view: &View| {
+        view.weights.len() == 2 * channels && view.steps > 0 && view.windows(points) > 0
+    };
+    if channels == 0 || views.is_empty() || !views.iter().all(fits) {
+        return Err(Error::argument("views", "do not fit these streams"));
+    }
+    let (size, width) = (points * channels, views.len() * VIEW_WIDTH);
+    check_length("out", out.len(), values.len() / size * width)?;
+    control.for_chunks(out, LANES * width, |first, rows| {
+        let mut tile = vec![Lanes::ZERO; size];
+        let streams = values[first / width * size..].chunks_exact(size);
+        for (lane, stream) in streams.take(LANES).enumerate() {
+            for (t, point) in stream.chunks_exact(channels).enumerate() {
+                for (channel, &value) in point.iter().enumerate() {
+                    tile[channel * points + t].0[lane] = value;
+                }
+            }
+        }
+        let mut increments = vec![Lanes::ZERO; LETTERS * points];
+        for (number, view) in views.iter().enumerate() {
+            control.check()?;
+            with_simd!(engine.level, simd => view.increments(simd, &tile, &mut increments));
+            let pools = pool_windows(engine, view, &increments);
+            for (lane, row) in rows.chunks_exact_mut(width).enumerate() {
+                let columns = row[number * VIEW_WIDTH..].as_chunks_mut().0;
+                for (columns, pool) in columns.iter_mut().zip(&pools) {
+                    *columns = pool.finish(lane, view.windows(points));
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+fn pool_windows(engine: &Engine, view: &View, increments: &[Lanes]) -> Vec<Pool> {
+    let (level, plan) = (engine.level, engine.plan(Goal::Rows, view.steps));
+    let stride = increments.len() / LETTERS;
+    let windows = view.windows(stride);
+    let mut room = vec![Lanes::ZERO; Stack::room(DEPTH)];
+    let mut stack = Stack::new(DEPTH, &mut room);
+    let mut slots = vec![Lanes::ZERO; plan.program.slots];
+    let mut pools = vec![Pool::EMPTY; LEVELS[DEPTH]];
+    for window in 0..windows {
+        slots[..plan.trie.len()].fill(Lanes::ZERO);
+        let steps = Steps { rows: &increments[window..], stride, count: view.steps, phases: &[] };
+        walk(level, &plan.trie, &steps, &mut stack, &mut slots);
+        plan.program.run(level, &mut slots);
+        let late = 2 * window >= windows;
+        with_simd!(level, simd => {
+            for length in 1..=DEPTH {
+                let (columns, power) = (LEVELS[length - 1]..LEVELS[length], 1.0 / length as f32);
+                let places = &plan.program.columns[columns.clone()];
+                for (pool, &slot) in pools[columns].iter_mut().zip(places) {
+                    pool.absorb(simd, signed_power(simd, &slots[slot as usize], power), late);
+                }
+            }
+        });
+    }
+    pools
+}
