@@ -1,0 +1,200 @@
+"""Accuracy and speed of the estimators.
+
+python benches/bench_learn.py [PART ...] runs some of the parts. The Gaussian process takes most
+of a minute. So does ROCKET, which is skipped unless aeon is installed.
+"""
+
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from scipy.signal import lfilter
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from timing import race, row, table
+
+import streamsig as ss
+from streamsig.learn import ESRegressor, SignatureClassifier, SignatureTransformer, two_sample_test
+
+sys.path.append(str(Path(__file__).parents[1] / "examples"))
+import arch_volatility
+import sde
+import simulate
+import three_series
+import uea
+
+SETS = ["BasicMotions", "Epilepsy", "Handwriting", "JapaneseVowels", "Libras", "RacketSports"]
+seeded = np.random.default_rng
+
+
+def regression():
+    table("SDE: test R²", "steps", "increments", "depth 2", "depth 4", "depth 6")
+    for steps in (250, 500, 1000):
+        shares = sde.unexplained(*sde.compare(1600, steps))
+        row(steps, *(f"{1 - share:.6f}" for share in shares.values()))
+
+
+def forecasting():
+    table("Three series: MSE against the true mean, five seeds", "series", "AR(3)", "ESForecaster")
+    for name in simulate.MEANS:
+        runs = [simulate.series(name, 4000, seeded(seed)) for seed in range(5)]
+        models = [three_series.MODELS[label] for label in ("AR(3)", "ESForecaster")]
+        errors = [[(model(x, 3200) - mean[3200:]) ** 2 for x, mean in runs] for model in models]
+        row(name, *(f"{np.mean(error):.4f}" for error in errors))
+
+    table("Coverage of 95% intervals, ten seeds", "series", "least", "greatest", "correlation")
+    laws = {
+        "ARCH(1)": lambda rng: simulate.arch(20_000, rng),
+        "AR(0.99)": lambda rng: (lfilter([1], [1, -0.99], rng.normal(size=20_000)), None),
+        "drifting walk": lambda rng: (100 + rng.normal(0.05, 1, 20_000).cumsum(), None),
+        "geometric walk": lambda rng: (np.exp(rng.normal(1e-4, 3e-3, 20_000).cumsum()), None),
+    }
+    for name, law in laws.items():
+        covered, correlations = [], []
+        for series, variances in map(law, map(seeded, range(10))):
+            values, mean, std = arch_volatility.held_out(series)
+            covered.append(arch_volatility.coverage(values, mean, std))
+            if variances is not None:
+                correlations.append(np.corrcoef(std**2, variances[-len(std) :])[0, 1])
+        median = f"{np.median(correlations):.3f}" if correlations else ""
+        row(name, f"{min(covered):.1%}", f"{max(covered):.1%}", median)
+
+
+def gaussian_process():
+    series, _ = simulate.series("mixture", 4000, seeded(0))
+    (ours,) = race(lambda: three_series.signature_forecasts(series, 3200))
+    (theirs,) = race(lambda: three_series.MODELS["Gaussian process"](series, 3200), rounds=1)
+    table("Fit plus predict, 4,000 points", "ESForecaster", "Gaussian process", "ratio")
+    row(f"{ours * 1e3:.1f} ms", f"{theirs:.1f} s", f"{theirs / ours:,.0f}x")
+
+
+def two_samples():
+    def pairs(rng, lead):
+        steps = rng.normal(size=(200, 31, 2))
+        steps[:, 1:, 1] = lead * steps[:, :-1, 0] + np.sqrt(1 - lead**2) * steps[:, 1:, 1]
+        return steps.cumsum(axis=1)
+
+    table("Two-sample test at 5%, depth 3, 200 streams a side", "case", "trials", "rejected")
+    rng = seeded(0)
+    cases = [("same law", 0.5, 1, 1000)]
+    cases += [(f"lead reversed, lagged correlation {lead}", lead, -1, 100) for lead in (0.3, 0.5)]
+    for case, lead, turn, trials in cases:
+        samples = ((pairs(rng, lead), pairs(rng, lead)[:, :, ::turn]) for _ in range(trials))
+        pvalues = np.array([two_sample_test(x, y, 3, random_state=rng).pvalue for x, y in samples])
+        row(case, trials, f"{np.mean(pvalues <= 0.05):.1%}")
+
+
+def overheads():
+    columns = "ss.signature", "transform", "fit_transform", "ESRegressor.fit", "with RidgeCV"
+    table("Milliseconds for each interface", "streams, points, channels, depth", *columns)
+    for shape in [(100, 30, 2, 3), (100_000, 20, 2, 3), (10_000, 100, 3, 4), (1000, 60, 5, 4)]:
+        row(shape, *(f"{seconds * 1e3:,.1f}" for seconds in race(*_interfaces(shape), rounds=2)))
+
+
+def _interfaces(shape):
+    X, depth = seeded(0).normal(size=shape[:3]).cumsum(axis=1), shape[3]
+    y, fitted = np.sin(X[:, -1, 0]), SignatureTransformer(depth).fit(X)
+    ridge = RidgeCV(np.geomspace(1e-3, 1e6, 10))
+    return (
+        lambda: ss.signature(X, depth, embed=fitted.embed),
+        lambda: fitted.transform(X),
+        lambda: SignatureTransformer(depth).fit_transform(X),
+        lambda: ESRegressor(depth).fit(X, y),
+        lambda: make_pipeline(SignatureTransformer(depth), StandardScaler(), ridge).fit(X, y),
+    )
+
+
+def _real_sets():
+    if "STREAMSIG_DATA" not in os.environ:
+        print("\nSkipped: STREAMSIG_DATA does not name a folder of real data")
+        return {}
+    return {name: (*uea.load(name, "TRAIN"), *uea.load(name, "TEST")) for name in SETS}
+
+
+def _trial(model, X, y, X_test, y_test):
+    start = time.perf_counter()
+    return 100 * model.fit(X, y).score(X_test, y_test), time.perf_counter() - start
+
+
+def classification():
+    table("SignatureClassifier, three seeds", "set", "accuracy, %", "fit plus predict, s")
+    results = []
+    for name, data in _real_sets().items():
+        trials = [_trial(SignatureClassifier(random_state=seed), *data) for seed in range(3)]
+        results.append(np.mean(trials, axis=0))
+        row(name, f"{results[-1][0]:.1f}", f"{results[-1][1]:.2f}")
+    if results:
+        row(
+            "mean, total", f"{np.mean(results, axis=0)[0]:.1f}", f"{np.sum(results, axis=0)[1]:.2f}"
+        )
+
+
+def rocket():
+    if not find_spec("aeon") or not (sets := _real_sets()):
+        print("\nSkipped the race with ROCKET, which needs aeon and the real data")
+        return
+    from aeon.classification.convolution_based import RocketClassifier
+
+    def for_aeon(streams, points):
+        """Channels first, and of one length, which ROCKET needs."""
+        grid = np.linspace(0, 1, points)
+        return np.array(
+            [[np.interp(grid, np.linspace(0, 1, len(c)), c) for c in s.T] for s in streams]
+        )
+
+    warm_up = seeded(0).normal(size=(10, 2, 20)), np.arange(10) % 2
+    _trial(RocketClassifier(n_jobs=-1), *warm_up, *warm_up)
+    ours, theirs = [], []
+    for X, y, X_test, y_test in sets.values():
+        points = int(np.median([len(stream) for stream in X]))
+        ours.append(_trial(SignatureClassifier(random_state=0), X, y, X_test, y_test))
+        model = RocketClassifier(random_state=0, n_jobs=-1)
+        theirs.append(_trial(model, for_aeon(X, points), y, for_aeon(X_test, points), y_test))
+    table("Six sets, both on all cores", "model", "mean accuracy, %", "fit plus predict, s")
+    for name, trials in [("SignatureClassifier", ours), ("RocketClassifier", theirs)]:
+        row(name, f"{np.mean(trials, axis=0)[0]:.1f}", f"{np.sum(trials, axis=0)[1]:.2f}")
+
+
+def _large_fit(count):
+    rng = seeded(0)
+    X, y = rng.normal(size=(count + 2000, 50, 3)), rng.integers(5, size=count + 2000)
+    X[:, :, 0] += np.sin(np.arange(50) * (0.3 + 0.06 * y[:, None]) + rng.uniform(0, 7, (len(y), 1)))
+    model = SignatureClassifier(random_state=0)
+    accuracy, seconds = _trial(model, X[:count], y[:count], X[count:], y[count:])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # in kB on Linux
+    return f"{count:,}", f"{accuracy:.1f}", f"{seconds:.1f}", f"{peak:.1f}"
+
+
+def large_sets(counts=(6000, 25_000, 100_000)):
+    table("SignatureClassifier on streams of 50 x 3", "streams", "accuracy, %", "s", "peak GB")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for count in counts:
+            row(*pool.apply(_large_fit, (count,)))
+
+
+PARTS = [
+    regression,
+    forecasting,
+    gaussian_process,
+    two_samples,
+    overheads,
+    classification,
+    rocket,
+    large_sets,
+]
+
+
+def main(names=()):
+    for part in PARTS:
+        if part.__name__ in names or not names:
+            part()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
