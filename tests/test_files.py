@@ -109,6 +109,24 @@ def test_windows_and_their_settings(ticks, rng, window, order):
     assert pq.read_table("again.parquet").equals(pq.read_table("out.parquet"))
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pa.array([2**64 - 1, 1], pa.uint64()),
+        pa.array(["é", "z"]).dictionary_encode(),
+        pa.array([2, 1], pa.duration("ns")),
+        pa.array([2, 1], pa.date32()),
+        pa.array([2, 1], pa.float16()),
+        pa.array([b"\xff" * 16, b"\1" * 16], pa.uuid()),
+    ],
+    ids=lambda keys: str(keys.type),
+)
+def test_keys_of_any_type_are_sorted_and_kept_apart(keys):
+    pq.write_table(pa.table({"k": keys.take([0, 1, 0, 1]), "x": [1, 2, 4, 8]}), "in.parquet")
+    write_features("in.parquet", "out.npy", 1, by="k")
+    assert np.load("out.npy").tolist() == [[6], [3]]
+
+
 def test_buckets_finer_than_the_time_column():
     days = pa.array(np.arange(300).astype("M8[D]"))
     pq.write_table(pa.table({"day": days, "x": np.arange(300.0)}), "in.parquet")

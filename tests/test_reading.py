@@ -49,6 +49,7 @@ SAME = {
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "names": CLEAN.replace("id,time,bid_size", ' ID ,"Time",Bid Size'),
     "padding": CLEAN.replace(",", " , "),
+    "quotes after spaces": CLEAN.replace("a,", ' "a",').replace("1.5", ' "1.5"'),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "notes": CLEAN.replace("\n", ',"two\nlines"\n'),
     "iso": with_times("2024-01-13T09:30", "2024-02-01T15:00:05.000"),

@@ -22,6 +22,10 @@ def _plain(kind: pa.DataType) -> pa.DataType:
     """The type of a column's values, however they are stored."""
     if _is_list(kind) or pa.types.is_dictionary(kind):
         return _plain(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(kind.storage_type)
+    if kind == pa.float16():
+        return pa.float64()
     return pa.string() if kind in (pa.large_string(), pa.string_view()) else kind
 
 

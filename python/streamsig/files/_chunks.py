@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 import streamsig as ss
 from streamsig._arrays import as_nanoseconds
 from streamsig._recipe import Recipe
-from streamsig._windows import window_bounds
+from streamsig._windows import NativeWindow, Window, window_bounds
 from streamsig.files._order import Batches, checked
 
 
@@ -60,6 +61,17 @@ class Layout:
         finer = pa.timestamp("ns", getattr(kind, "tz", None))
         times = times.cast(pa.duration("ns") if pa.types.is_duration(kind) else finer)
         return table.drop_columns(self.time[0]).append_column(self.time[0], times)
+
+
+@dataclass(frozen=True, eq=False)
+class Slices(Window):
+    """`Intervals` that are known to be valid, and too many to check one by one."""
+
+    starts: NDArray[Any]
+    stops: NDArray[Any]
+
+    def _spec(self, x: Any, batch: Any) -> NativeWindow:
+        return "intervals", self.starts.tolist(), self.stops.tolist()
 
 
 def with_column(table: pa.Table, name: str, values: Any) -> pa.Table:
@@ -168,7 +180,7 @@ def pieces(
                 # One stream has too many windows: spell out some, over just their points.
                 end = min(end, int(np.searchsorted(owners, owner, side="right")))
                 low, high = starts[first:end].min(), stops[first:end].max()
-                window = ss.Intervals(starts[first:end] - low, stops[first:end] - low)
+                window = Slices(starts[first:end] - low, stops[first:end] - low)
                 bounds = streams.offsets[owner] + np.array([low, high])
                 part = ss.Streams(
                     streams.values, bounds, channels=streams.channels, times=streams._stamps

@@ -32,6 +32,7 @@ class CsvSource(Source):
         self.path = path
         try:
             self._encoding = codecs.lookup(encoding).name
+            "".encode(encoding)  # some codecs are not for text
         except LookupError:
             raise ValueError(f"encoding {encoding!r} is unknown; try cp1252 or utf-16") from None
         with blaming(path), self._open() as stream:
@@ -180,6 +181,8 @@ def _named(names: list[str], needed: set[str]) -> int:
 def _tidy(values: pa.Array) -> pa.Array:
     """Text without its padding, and null where none is left."""
     if has_byte(values, b" \t\xa0"):
+        if has_byte(values, b'"'):  # after a space, the parser takes quotes for text
+            values = pc.replace_substring_regex(values, r'^\s+"(.*)"\s*$', r"\1")
         values = pc.utf8_trim_whitespace(values)
     empty = pc.equal(pc.binary_length(values), 0)
     return pc.if_else(empty, None, values) if empty.true_count else values

@@ -12,7 +12,7 @@ import streamsig as ss
 from streamsig._embeddings import resolve
 from streamsig._recipe import Recipe, feature_table
 from streamsig._windows import window_bounds
-from streamsig.files._chunks import with_column
+from streamsig.files._chunks import Slices, with_column
 
 Parts = Iterator[ss.Streams]
 
@@ -62,7 +62,7 @@ def windows(
             starts, stops = (bounds[seen:] for bounds in window_bounds(joined, window)[1:])
             next_start = starts[-1]
         if len(starts):
-            listed = ss.Intervals(starts.tolist(), stops.tolist())
+            listed = Slices(starts, stops)
             keys = ss.window_keys(joined, listed)
             if joined._stamps is None:
                 keys = with_column(

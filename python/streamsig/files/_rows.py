@@ -54,7 +54,7 @@ class Rows:
         self._advice = "" if chosen else ". If it is no channel, list those that are with --columns"
         names = [*self._keys, *self.time, *self.columns]
         for source in self.sources:
-            _check_distinct(source, names)
+            _check_columns(source, names)
         self._times = {
             name: TimeReader(partial(self._text, name), None if i else time_format)
             for i, name in enumerate(self.time)
@@ -190,7 +190,10 @@ def _open(path: Path, named: list[str], channels: list[str], encoding: str) -> S
     )
 
 
-def _check_distinct(source: Source, names: list[str]) -> None:
+def _check_columns(source: Source, names: list[str]) -> None:
+    for name in names:
+        if pa.types.is_nested(kind := source.type_of(name)):
+            raise ValueError(f"{source.path}: column {name!r} holds {kind}, not plain values")
     fields = [source.find(name) for name in names]
     for field, count in Counter(fields).items():
         if count > 1:
