@@ -1,6 +1,7 @@
 """What every kind of input file offers: named columns, in batches that know their place."""
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -41,7 +42,7 @@ Batch = tuple[list[pa.Array], Callable[[int], str]]
 
 def fold(name: str) -> str:
     """What is left of a column's name once letter case and spacing are ignored."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 class Source(ABC):
