@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 from streamsig import evaluate
 from streamsig.evaluate import _trials
-from streamsig.evaluate._repeated_splits import shuffle_labels
+from streamsig.evaluate._shuffles import shuffles_for
 from streamsig.learn import SignatureLassoClassifier, _lasso_classifier
 
 MODEL = SignatureLassoClassifier(2, alpha=0.05)
@@ -80,17 +80,33 @@ def test_groups_are_never_split(rng):
 def test_shuffles_move_the_labels_of_a_group_together():
     rng, groups = np.random.RandomState(0), np.repeat(np.arange(20), 6)
     both = np.tile([0, 0, 0, 1, 1, 1], 20)
-    flipped = (shuffle_labels(both, groups, rng) != both).reshape(20, 6)
+    (rename,) = shuffles_for(both, groups)
+    flipped = (rename(rng) != both).reshape(20, 6)
     assert set(flipped.sum(axis=1)) == {0, 6}
     for kept_apart in (groups % 2, (groups < 4) * 1):
-        traded = shuffle_labels(kept_apart, groups, rng)
+        (trade,) = shuffles_for(kept_apart, groups)
+        traded = trade(rng)
         assert sorted(traded) == sorted(kept_apart)
         assert not np.ptp(traded.reshape(20, 6), axis=1).any()
         assert (traded != kept_apart).any()
     rare = np.tile([0, 0, 0, 0, 0, 1], 20)
-    moved = shuffle_labels(rare, groups, rng)
+    renamed, moved = (shuffle(rng) for shuffle in shuffles_for(rare, groups))
+    assert set(renamed.reshape(20, 6).sum(axis=1)) == {1, 5}
     assert set(moved.reshape(20, 6).sum(axis=1)) == {1}
     assert (moved != rare).any()
+
+
+def test_a_rare_class_must_stand_out_from_both_ways_of_shuffling(rng):
+    groups, y = np.repeat(np.arange(12), 25), np.tile(np.arange(25) < 5, 12) * 1
+    X = rng.normal(rng.normal(size=(12, 2, 1, 1))[groups, y], 0.1, (300, 4, 1)).cumsum(axis=1)
+    model = SignatureLassoClassifier(1, alpha=1e-3)
+    result = evaluate.repeated_splits(
+        model, X, y, groups=groups, splits=4, shuffles=10, random_state=0
+    )
+    renamed, permuted = result.shuffled_auc.reshape(2, 10)
+    assert renamed.std() > 2 * permuted.std()
+    reached = max((way >= result.auc).sum() for way in (renamed, permuted))
+    assert result.pvalue == (1 + reached) / 11
 
 
 def test_processes_and_progress_change_nothing(data, monkeypatch, capsys):

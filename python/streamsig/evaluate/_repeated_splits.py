@@ -11,8 +11,9 @@ from sklearn.utils import check_random_state
 from streamsig._checks import as_integer
 from streamsig._table import Table
 from streamsig.evaluate._indicators import NAMES, Tabulated
+from streamsig.evaluate._shuffles import Shuffle, shuffles_for
 from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, collect
-from streamsig.learn._lasso import Floats, Indices
+from streamsig.learn._lasso import Floats
 
 _PERCENTILES = {"min": 0, **{f"{q}%": q for q in (5, 10, 25, 50, 75, 90, 95)}, "max": 100}
 # One test set of a few groups scores perfectly by luck too often for any result to stand out.
@@ -29,6 +30,7 @@ class RepeatedSplits(Tabulated):
         `"ks"`, `"auc"` and `"accuracy"` on each split's test set and learning set.
     shuffled : dict of ndarray of shape (shuffles, up to 4)
         The same on test sets with shuffled labels. Each shuffle is split up to four times.
+        Groups with a rare class are shuffled in two ways, which doubles the rows.
     word_shares : dict of str to float
         The share of the splits whose model used each word, the commonest first. It is empty
         unless the model is a `SignatureLassoClassifier`.
@@ -38,6 +40,7 @@ class RepeatedSplits(Tabulated):
     learning: dict[str, Floats]
     shuffled: dict[str, Floats]
     word_shares: dict[str, float]
+    _ways: int = 1
 
     @property
     def auc(self) -> float:
@@ -53,8 +56,8 @@ class RepeatedSplits(Tabulated):
     @property
     def pvalue(self) -> float:
         """The share of the labelings, the true one among them, whose mean AUC reaches `auc`."""
-        reached = np.count_nonzero(self.shuffled_auc >= self.auc - 1e-12)
-        return float(1 + reached) / (1 + len(self.shuffled_auc))
+        reached = np.split(self.shuffled_auc >= self.auc - 1e-12, self._ways)
+        return max(float(1 + way.sum()) / (1 + len(way)) for way in reached)
 
     def table(self) -> Table:
         """Percentiles of each indicator out of sample, beside those of shuffled labels."""
@@ -130,53 +133,34 @@ def repeated_splits(
     experiment = Experiment(model, X, y, groups)
     trials = [experiment.split(test_size, rng) for _ in range(splits)]
     each = min(splits, _SPLITS_PER_SHUFFLE)
-    for _ in range(shuffles):
-        trials += _shuffled_trials(experiment, each, test_size, rng)
+    ways = shuffles_for(np.searchsorted(experiment.classes, experiment.y), experiment.groups)
+    for shuffle in ways:
+        for _ in range(shuffles):
+            trials += _shuffled_trials(experiment, shuffle, each, test_size, rng)
     outcomes = experiment.run(trials, n_jobs, progress)
     true, shuffled = outcomes[:splits], outcomes[splits:]
     uses = Counter(column for outcome in true for column in outcome.columns)
     return RepeatedSplits(
         test=collect([outcome.test for outcome in true], splits),
         learning=collect([outcome.learning for outcome in true], splits),
-        shuffled=collect([outcome.test for outcome in shuffled], shuffles, each),
+        shuffled=collect([outcome.test for outcome in shuffled], len(ways) * shuffles, each),
         word_shares={experiment.names[column]: n / splits for column, n in uses.most_common()},
+        _ways=len(ways),
     )
 
 
 def _shuffled_trials(
-    experiment: Experiment, count: int, test_size: float, rng: np.random.RandomState
+    experiment: Experiment,
+    shuffle: Shuffle,
+    count: int,
+    test_size: float,
+    rng: np.random.RandomState,
 ) -> list[Trial]:
-    codes = np.searchsorted(experiment.classes, experiment.y)
     for _ in range(ATTEMPTS):
-        y = experiment.classes[shuffle_labels(codes, experiment.groups, rng)]
+        y = experiment.classes[shuffle(rng)]
         trials: list[Trial] = []
         while trial := experiment.draw(y, test_size, rng):
             trials.append(trial)
             if len(trials) == count:
                 return trials
     raise ValueError("the groups are too few to split with shuffled labels; pass shuffles=0")
-
-
-def shuffle_labels(codes: Indices, groups: Indices | None, rng: np.random.RandomState) -> Indices:
-    """Labels that are unrelated to the streams, but as dependent within a group as the true ones.
-
-    Two symbols' streams of one date and time share that half hour's news. Shuffling them one by
-    one would count them as independent evidence, and make chance look like a difference.
-    """
-    if groups is None:
-        return rng.permutation(codes)
-    counts = np.zeros((groups.max() + 1, codes.max() + 1), dtype=np.intp)
-    np.add.at(counts, (groups, codes), 1)
-    mixed = np.count_nonzero(counts, axis=1) > 1
-    totals = counts.sum(axis=0)
-    if mixed.any() and totals.max() <= 2 * totals.min():
-        # Each group renames the classes at random.
-        renamed: Indices = np.argsort(rng.random_sample(counts.shape))[groups, codes]
-        return renamed
-    # Renaming would even out a rare class, and so hide how noisy its scores are. Instead, groups
-    # of one class trade labels with each other, and the rest shuffle their own.
-    label_of_group = counts.argmax(axis=1)
-    label_of_group[~mixed] = rng.permutation(label_of_group[~mixed])
-    within = np.empty_like(codes)
-    within[groups.argsort()] = codes[np.lexsort((rng.random_sample(len(codes)), groups))]
-    return np.where(mixed[groups], within, label_of_group[groups])

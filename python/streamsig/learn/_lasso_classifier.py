@@ -158,8 +158,9 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         return columns
 
     def _decide(self, values: Floats) -> Floats:
-        scores = Scaler(self.mean_, self.scale_).transform(values) @ self.coef_.T
-        decision: Floats = scores + self.intercept_ - self.threshold_
+        # Not BLAS, whose threads would go on spinning and slow the next call's signatures.
+        decision: Floats = np.einsum("sw,...w->s...", values - self.mean_, self.coef_ / self.scale_)
+        decision += self.intercept_ - self.threshold_
         return decision
 
     def _choose(self, decision: Floats) -> NDArray[Any]:
