@@ -88,7 +88,7 @@ def test_trades_apart_and_stamps_in_utc_give_the_same_findings(run):
     [
         (["--buckets", "noon", "12:30"], "not a time such as"),
         (["--buckets", "9:30", "09:30"], "two different times"),
-        (["--buckets", "09:45", "12:30"], "no usable stream starts at 09:45; those in the input"),
+        (["--buckets", "09:45", "12:30"], "no usable stream starts at 09:45 (some do at 09:30, "),
         (["--buckets", "09:30", "12:30", "--volume", "qty"], "qty"),
         (["--buckets", "09:30", "12:30", "--report", "quotes.csv", "--overwrite"], "an input"),
     ],

@@ -1,3 +1,5 @@
+from datetime import time
+
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
@@ -67,6 +69,21 @@ def test_sharing_signatures_equals_fitting_each_split_afresh(data, monkeypatch):
     for part in ("test", "learning", "shuffled"):
         for key, values in getattr(shared, part).items():
             np.testing.assert_allclose(values, getattr(afresh, part)[key])
+
+
+def test_times_of_day_as_labels_and_a_generator_as_seed(data):
+    X, y = data
+    times = np.array([time(9, 30), time(15, 30)])[y]
+    results = [
+        function(MODEL, X, labels, random_state=np.random.default_rng(0), **options).table()
+        for function, options in [
+            (evaluate.repeated_splits, {"splits": 2, "shuffles": 1}),
+            (evaluate.learning_curve, {"repeats": 1}),
+        ]
+        for labels in (y, times)
+    ]
+    assert results[0].to_dict() == results[1].to_dict()
+    assert results[2].to_dict() == results[3].to_dict()
 
 
 def test_groups_are_never_split(rng):

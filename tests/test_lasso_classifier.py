@@ -1,4 +1,5 @@
 import pickle
+from datetime import time
 from pathlib import Path
 
 import numpy as np
@@ -67,7 +68,9 @@ def test_lists_its_words_by_name_and_predicts_from_them(data):
     np.testing.assert_allclose(model.decision_function(swapped), scores - model.threshold_)
 
 
-@pytest.mark.parametrize("labels", [("sell", "buy"), (-1, 7), (True, False)])
+@pytest.mark.parametrize(
+    "labels", [("sell", "buy"), (-1, 7), (True, False), (9.5, 15.5), (time(9, 30), time(15, 30))]
+)
 def test_any_two_labels(data, labels):
     X, y = data
     y = np.array(labels)[y]
@@ -120,6 +123,8 @@ def test_ragged_streams_in_a_grid_search(data, rng):
         ({"cv": 1}, {}, "n_splits=2 or more"),
         ({}, {"y": np.zeros(120)}, "only one class"),
         ({}, {"y": [0, 1]}, "120 streams but y has 2"),
+        ({}, {"y": [None, "a", "b"] * 40}, "y has missing values"),
+        ({}, {"groups": [np.nan, 1, 2] * 40}, "groups contains NaN"),
         ({}, {"groups": [0, 1]}, "120 streams but groups has 2"),
         ({}, {"groups": np.zeros(120)}, "only one value"),
     ],

@@ -181,7 +181,8 @@ def coefficients(
     label, ax
         As in `score_densities`.
     """
-    coef = model.coef_[_column(model, label)] if _has_many_classes(model) else model.coef_
+    column = _column(model, label)
+    coef = model.coef_[column] if model.coef_.ndim == 2 else model.coef_
     shown = np.argsort(-np.abs(coef), kind="stable")[: np.count_nonzero(coef)][:top]
     ax = _axes(ax)
     rows = -np.arange(len(shown))
@@ -306,7 +307,7 @@ def _scores(model: Any, X: Any, y: ArrayLike, label: Any) -> tuple[Floats, NDArr
     """One class's scores, which streams are of that class, and its threshold."""
     scores = scores_of(model, X)
     labels, _ = check_labels(len(scores), y, None)
-    column = _column(model, label) if _has_many_classes(model) else 1
+    column = _column(model, label)
     positive = labels == model.classes_[column]
     if not positive.any():
         raise ValueError(f"y has no stream of the class {model.classes_[column]}")
@@ -318,21 +319,21 @@ def _scores(model: Any, X: Any, y: ArrayLike, label: Any) -> tuple[Floats, NDArr
     return scores, positive, float(threshold)
 
 
-def _has_many_classes(model: Any) -> bool:
-    check_is_fitted(model)
-    return len(model.classes_) > 2
-
-
 def _column(model: Any, label: Any) -> int:
-    classes: list[Any] = model.classes_.tolist()
+    check_is_fitted(model)
+    classes: list[Any] = list(model.classes_)
+    if len(classes) == 2:
+        if label is not None and label != classes[1]:
+            raise ValueError(f"with two classes, scores are those of {classes[1]}; leave out label")
+        return 1
     if label not in classes:
-        raise ValueError(f"label must pick one of {classes} to show against the rest")
+        raise ValueError(f"label must pick one of {model.classes_} to show against the rest")
     return classes.index(label)
 
 
 def _sides(model: Any, label: Any) -> list[str]:
     """What to call the streams with low scores, and those with high ones."""
-    return ["the rest", str(label)] if _has_many_classes(model) else list(map(str, model.classes_))
+    return ["the rest", str(label)] if len(model.classes_) > 2 else list(map(str, model.classes_))
 
 
 def _axes(ax: Axes | None) -> Axes:

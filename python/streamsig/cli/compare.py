@@ -4,7 +4,7 @@ import json
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -81,11 +81,14 @@ def compare(
     from streamsig.report._buckets import paired_buckets
 
     keys = split_commas(by)
-    named = {"bid": bid, "ask": ask, "bid_size": bid_size, "ask_size": ask_size, "volume": volume}
-    columns = {role: None if name.lower() == "none" else name for role, name in named.items()}
+    optional = {"bid_size": bid_size, "ask_size": ask_size, "volume": volume}
+    columns: dict[str, Any] = {"bid": bid, "ask": ask}
+    columns |= {role: None if name.lower() == "none" else name for role, name in optional.items()}
+    source = Path(inputs[0]).name + (" and others" if inputs[1:] else "")
+    instruments = f"by {' and '.join(keys)}" if keys else "with all rows taken as one instrument"
 
     def read(paths: list[str], roles: list[str]) -> object:
-        return read_table(
+        table = read_table(
             paths,
             by=keys,
             time=time,
@@ -94,6 +97,9 @@ def compare(
             decimal=decimal,
             encoding=encoding,
         )
+        if not len(table):
+            raise ValueError(f"there are no rows in {', '.join(paths)}")
+        return table
 
     # Opened first, so that a bad path is refused before the long wait.
     with (
@@ -112,7 +118,7 @@ def compare(
             source_tz=source_tz,
             min_points=min_points,
             cumulative=cumulative,
-            **columns,  # type: ignore[arg-type]
+            **columns,
         )
         pairs = paired_buckets(streams, keys, first, second)
         result = compare(
@@ -121,11 +127,7 @@ def compare(
             pairs.labels,
             groups=pairs.dates,
             group_name="dates",
-            notes=[
-                f"Buckets of {every} from {Path(inputs[0]).name}"
-                + (" and others." if inputs[1:] else "."),
-                *pairs.notes,
-            ],
+            notes=[f"Buckets of {every} from {source}, {instruments}.", *pairs.notes],
             splits=splits,
             shuffles=shuffles,
             random_state=seed,

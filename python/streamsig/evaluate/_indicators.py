@@ -107,7 +107,9 @@ def measure(
         raise ValueError(f"y holds {unknown}, but the model's classes are {classes.tolist()}")
     columns = [(classes[1], scores)] if scores.ndim == 1 else zip(classes, scores.T, strict=True)
     curves = [roc_curve(y == label, score)[:2] for label, score in columns if (y == label).any()]
-    confusion = confusion_matrix(y, predicted, labels=classes)
+    confusion = confusion_matrix(
+        classes.searchsorted(y), classes.searchsorted(predicted), labels=np.arange(len(classes))
+    )
     return Indicators(
         # The two rates of a ROC curve are the two classes' survival functions.
         ks=float(np.mean([np.abs(true - false).max() for false, true in curves])),

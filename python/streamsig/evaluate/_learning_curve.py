@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state, resample
+from sklearn.utils import resample
 
 from streamsig._checks import as_integer
 from streamsig._table import Table
 from streamsig.evaluate._indicators import NAMES, Tabulated
-from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, collect
+from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, as_random_state, collect
 from streamsig.learn._lasso import Floats, Indices
 
 
@@ -50,7 +50,7 @@ def learning_curve(
     repeats: int = 10,
     test_size: float = 0.25,
     groups: ArrayLike | None = None,
-    random_state: int | np.random.RandomState | None = None,
+    random_state: Any = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> LearningCurve:
@@ -82,7 +82,7 @@ def learning_curve(
     array([1., 1.])
     """
     as_integer(repeats, "repeats", 1)
-    rng = check_random_state(random_state)
+    rng = as_random_state(random_state)
     experiment = Experiment(model, X, y, groups)
     whole = experiment.split(test_size, rng)
     available = len(whole.learning)

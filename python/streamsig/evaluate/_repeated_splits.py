@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
 from streamsig._checks import as_integer
 from streamsig._table import Table
 from streamsig.evaluate._indicators import NAMES, Tabulated
 from streamsig.evaluate._shuffles import Shuffle, shuffles_for
-from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, collect
+from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, as_random_state, collect
 from streamsig.learn._lasso import Floats
 
 _PERCENTILES = {"min": 0, **{f"{q}%": q for q in (5, 10, 25, 50, 75, 90, 95)}, "max": 100}
@@ -81,7 +80,7 @@ def repeated_splits(
     shuffles: int = 50,
     test_size: float = 0.25,
     groups: ArrayLike | None = None,
-    random_state: int | np.random.RandomState | None = None,
+    random_state: Any = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> RepeatedSplits:
@@ -105,7 +104,7 @@ def repeated_splits(
     groups : array-like of shape (streams,), optional
         Streams that are not independent, such as those of one date. A group is never split
         between learning and test, and its labels are shuffled together.
-    random_state : int or RandomState, optional
+    random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         The number of processes; all cores by default. It does not change the result.
     progress : bool, default=True
@@ -129,7 +128,7 @@ def repeated_splits(
     """
     as_integer(splits, "splits", 1)
     as_integer(shuffles, "shuffles", 0)
-    rng = check_random_state(random_state)
+    rng = as_random_state(random_state)
     experiment = Experiment(model, X, y, groups)
     trials = [experiment.split(test_size, rng) for _ in range(splits)]
     each = min(splits, _SPLITS_PER_SHUFFLE)

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from streamsig._threads import thread_count
 from streamsig.evaluate._indicators import NAMES, Indicators, measure, scores_of
 from streamsig.learn._features import Features
+from streamsig.learn._inputs import as_generator
 from streamsig.learn._lasso import Floats, Indices
 from streamsig.learn._lasso_classifier import SignatureLassoClassifier, check_labels
 
@@ -65,7 +66,8 @@ class Experiment:
         if not (isinstance(test_size, Real) and 0 < test_size < 1):
             raise ValueError(f"test_size must be a share between 0 and 1, not {test_size!r}")
         kind = StratifiedShuffleSplit if self.groups is None else GroupShuffleSplit
-        for rows in kind(ATTEMPTS, test_size=test_size, random_state=rng).split(y, y, self.groups):
+        splitter = kind(ATTEMPTS, test_size=test_size, random_state=rng)
+        for rows in splitter.split(y, self.classes.searchsorted(y), self.groups):
             if self.can_use(trial := Trial(y, *rows)):
                 return trial
         return None
@@ -127,6 +129,11 @@ class Experiment:
             for part in (trial.learning, trial.test)
         )
         return Outcome(learning, test, columns)
+
+
+def as_random_state(seed: Any) -> np.random.RandomState:
+    """What scikit-learn's splitters take, from any kind of seed."""
+    return np.random.RandomState(as_generator(seed).bit_generator)
 
 
 def collect(results: Sequence[Indicators], *shape: int) -> dict[str, Floats]:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_curve
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 import streamsig as ss
 from streamsig._table import Table
@@ -104,6 +104,14 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         """The class of each stream, computed from the model's own words alone."""
         return self._choose(self.decision_function(X))
 
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of streams classed rightly."""
+        # scikit-learn's own refuses labels such as times of day.
+        predicted, labels = self.predict(X), column_or_1d(y)
+        check_consistent_length(predicted, labels)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(predicted == labels, weights=weights))
+
     def summary(self) -> Table:
         """The words and their coefficients, as a table."""
         check_is_fitted(self)
@@ -135,7 +143,7 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         self.classes_, codes = np.unique(y, return_inverse=True)
         scaler = Scaler.fit(features)
         standardized = scaler.transform(features.values)
-        folds = _folds(self.cv, y, groups) if self.alpha is None else []
+        folds = _folds(self.cv, codes, groups) if self.alpha is None else []
         binary = len(self.classes_) == 2
         targets = [codes == code for code in range(binary, len(self.classes_))]
         fits = [fit_lasso(standardized, 1.0 * hit, folds, alpha=self.alpha) for hit in targets]
@@ -182,15 +190,26 @@ def check_labels(
 ) -> tuple[NDArray[Any], NDArray[Any] | None]:
     """Labels of two or more classes, and groups as numbers, for `count` streams."""
     labels = column_or_1d(y, warn=True)
-    check_classification_targets(labels)
+    classes = _distinct(labels, "y")[0]
+    if labels.dtype.kind == "f" and len(classes) > 2:
+        check_classification_targets(labels)
     if groups is not None:
-        groups = np.unique(column_or_1d(groups), return_inverse=True)[1]
+        groups = _distinct(column_or_1d(groups), "groups")[1]
     for name, column in (("y", labels), ("groups", groups)):
         if column is not None and len(column) != count:
             raise ValueError(f"X has {count} streams but {name} has {len(column)} values")
-    if len(np.unique(labels)) < 2:
+    if len(classes) < 2:
         raise ValueError("y has only one class; at least two are needed")
     return labels, groups
+
+
+def _distinct(column: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
+    """A column's values in order, and each row's place among them."""
+    assert_all_finite(column, input_name=name)
+    try:
+        return np.unique(column, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{name} has missing values, or values of several kinds") from error
 
 
 def _folds(cv: Any, y: NDArray[Any], groups: NDArray[Any] | None) -> list[tuple[Indices, Indices]]:

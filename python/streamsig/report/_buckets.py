@@ -32,9 +32,9 @@ def paired_buckets(streams: Streams, by: list[str], first: str, second: str) -> 
     dropped = np.isin(_on_the_clock(streams.dropped)[0], [first, second])
     for bucket in (first, second):
         if bucket not in labels:
+            others = f" (some do at {', '.join(np.unique(labels))})" if len(labels) else ""
             raise ValueError(
-                f"no usable stream starts at {bucket}; "
-                f"those in the input start at: {', '.join(np.unique(labels)) or 'no time'}. "
+                f"no usable stream starts at {bucket}{others}. "
                 "Check --buckets, --every, --tz and --min-points"
             )
     codes = [pc.rank(streams.keys[name], tiebreaker="dense").to_numpy() for name in by]

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 
 import streamsig as ss
 from streamsig import evaluate
 from streamsig._checks import as_integer
 from streamsig._table import Table
-from streamsig.evaluate._trials import Experiment, Trial
+from streamsig.evaluate._trials import Experiment, Trial, as_random_state
 from streamsig.learn import SignatureLassoClassifier
 
 LEVEL = 0.05
@@ -138,7 +137,7 @@ def compare(
     notes: Sequence[str] = (),
     splits: int = 50,
     shuffles: int = 50,
-    random_state: int | np.random.RandomState | None = 0,
+    random_state: Any = 0,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
@@ -179,7 +178,7 @@ def compare(
     experiment = Experiment(model, streams, y, groups)
     if len(experiment.classes) != 2:
         raise ValueError(f"y must hold two classes, not {len(experiment.classes)}")
-    y, groups, rng = experiment.y, experiment.groups, check_random_state(random_state)
+    y, groups, rng = experiment.y, experiment.groups, as_random_state(random_state)
     options: dict[str, Any] = {
         "groups": groups,
         "random_state": rng,
