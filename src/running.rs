@@ -219,7 +219,7 @@ impl RunningSignature {
             .zip(state.points.range(index * columns..))
             .for_each(|(to, from)| *to = *from);
         let elapsed = between(state.stamps[index], state.stamps[index + 1]);
-        engine.chain.last.increments(&pair[..columns], &pair[columns..], elapsed, increments);
+        engine.chain.last.increments(pair, elapsed, |column, value| increments[column] = value);
         let top = self.suffixes.len().saturating_sub(width);
         let tensor = if side == Side::Back { &mut state.recent } else { &mut self.suffixes[top..] };
         engine.attach((side, Part::Body), increments, tensor, room);

@@ -59,7 +59,7 @@ def _holds_streams(x: Any) -> bool:
         getattr(x, "dtype", None) is not np.dtype(object) or np.ndim(x) != 1
     ):
         return False
-    first = next(iter(x), None)
+    first: Any = next(iter(x), None)
     # Descend by hand, so that a ragged item is reported with its number later.
     nested = 0
     while isinstance(first, list | tuple) and first:

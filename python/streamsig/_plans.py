@@ -11,11 +11,14 @@ from streamsig._inputs import Batch
 
 Words: TypeAlias = Sequence[Sequence[int]] | None
 
+# Empty tuples are one object, so the common case is told by identity, which is quick.
+NO_EMBEDDING: Embed = ()
+
 cached_transform = lru_cache(maxsize=32)(_native.Transform)
 
 
 def native_chain(batch: Batch, embed: Embed) -> NativeChain:
-    if type(embed) is tuple and not embed:
+    if embed is NO_EMBEDDING:
         return ()
     return resolve(as_chain(embed), batch.names or batch.channels)[0]
 

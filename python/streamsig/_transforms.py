@@ -10,7 +10,7 @@ from streamsig._arrays import as_floats, offsets_of
 from streamsig._checks import as_basis, new_array
 from streamsig._embeddings import Embed, as_chain, resolve
 from streamsig._inputs import Batch, as_batch, as_streams
-from streamsig._plans import Words, transform_for
+from streamsig._plans import NO_EMBEDDING, Words, cached_transform, transform_for
 from streamsig._streams import Streams
 from streamsig._threads import as_jobs
 from streamsig._windows import Window, plan_rows
@@ -61,6 +61,10 @@ def signature(
     >>> ss.signature([[1, 1], [3, 4], [5, 2], [8, 6]], 2)
     array([ 7. ,  5. , 24.5, 19. , 16. , 12.5])
     """
+    if embed is NO_EMBEDDING and window is words is out is None:
+        rows = _native.small_call(x, depth, None, n_jobs, cached_transform)
+        if rows is not None:
+            return rows
     batch = as_batch(x)
     return _rows(transform_for(batch, depth, embed, None, words), x, batch, window, n_jobs, out)
 
@@ -96,6 +100,10 @@ def logsignature(
     >>> ss.logsignature([[1, 1], [3, 4], [5, 2], [8, 6]], 2)
     array([7. , 5. , 1.5])
     """
+    if embed is NO_EMBEDDING and window is out is None:
+        rows = _native.small_call(x, depth, as_basis(basis), n_jobs, cached_transform)
+        if rows is not None:
+            return rows
     batch = as_batch(x)
     return _rows(transform_for(batch, depth, embed, as_basis(basis)), x, batch, window, n_jobs, out)
 

@@ -5,6 +5,7 @@ Second derivatives are refused.
 """
 
 import ast
+import operator
 from functools import lru_cache
 from typing import Any
 
@@ -110,7 +111,8 @@ def _transform(x: Tensor, lengths: Any, settings: str) -> Tensor:
         raise ValueError("x is one number, but must have shape (..., points, channels)")
     x = x if x.dtype == torch.float32 else x.double()
     lengths = None if lengths is None else torch.as_tensor(lengths, device="cpu")
-    rows: Tensor = _Rows.apply(x[:, None] if x.ndim == 1 else x, lengths, settings)
+    x = x[:, None] if x.ndim == 1 else x
+    rows: Tensor = _Rows.apply(x, lengths, settings)  # type: ignore[no-untyped-call]
     return rows
 
 
@@ -123,7 +125,9 @@ def _spell(depth: int, embed: Embed, window: Any, words: Words, basis: Any, n_jo
     parts: list[Any] = [*as_chain(embed), *([] if window is None else [as_window(window)])]
     fields = [(type(p).__name__, [getattr(p, name) for name in p.__match_args__]) for p in parts]
     chosen = None if words is None else as_words(words)
-    return f"{(as_integer(depth, 'depth', 1), fields, chosen, basis, as_jobs(n_jobs))}"
+    # Under torch.compile an integer may be symbolic; `index` pins it to its value.
+    depth = operator.index(as_integer(depth, "depth", 1))
+    return f"{(depth, fields, chosen, basis, as_jobs(n_jobs))}"
 
 
 @lru_cache(maxsize=64)
@@ -189,7 +193,8 @@ class _Rows(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor) -> Any:
-        return _Gradient.apply(*ctx.saved_tensors, cotangent, ctx.settings), None, None
+        inputs = (*ctx.saved_tensors, cotangent, ctx.settings)
+        return _Gradient.apply(*inputs), None, None  # type: ignore[no-untyped-call]
 
 
 class _Gradient(torch.autograd.Function):

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fearless_simd::Simd;
 
-use super::tensor::{RECIPROCALS, Side, add_product, attach_segment, segment_scratch};
+use super::tensor::{RECIPROCALS, Side, add_product, attach_segments, segment_scratch};
 use crate::simd::{Lane, SimdLevel, with_simd};
 use crate::words::{Shape, Word};
 
@@ -68,10 +68,10 @@ impl Space {
         }
     }
 
-    /// The room that [`Self::attach_segment`] needs.
-    pub fn segment_scratch(&self) -> usize {
+    /// The room that [`Self::attach_segments`] needs.
+    pub fn segment_scratch(&self, segments: usize) -> usize {
         match self {
-            Self::All(shape) => segment_scratch(shape),
+            Self::All(shape) => segment_scratch(shape, segments),
             Self::Subwords(_) => 2 * self.width(),
         }
     }
@@ -136,21 +136,26 @@ impl Space {
     }
 
     #[inline(always)]
-    pub fn attach_segment<S: Simd, L: Lane>(
+    pub fn attach_segments<S: Simd, L: Lane, const K: usize>(
         &self,
         simd: S,
         side: Side,
         signature: &mut [L],
-        step: &[L],
+        steps: &[L],
         scratch: &mut [L],
     ) {
         match self {
-            Self::All(shape) => attach_segment(simd, shape, side, signature, step, scratch),
+            Self::All(shape) => {
+                attach_segments::<S, L, K>(simd, shape, side, signature, steps, scratch)
+            }
             Self::Subwords(_) => {
-                let (segment, joined) = scratch.split_at_mut(signature.len());
-                self.monomials(simd, step, true, segment);
-                self.multiply(simd, side.order(signature, segment), joined);
-                signature.copy_from_slice(joined);
+                let (segment, joined) =
+                    scratch[..2 * signature.len()].split_at_mut(signature.len());
+                for step in steps.chunks_exact(steps.len() / K) {
+                    self.monomials(simd, step, true, segment);
+                    self.multiply(simd, side.order(signature, segment), joined);
+                    signature.copy_from_slice(joined);
+                }
             }
         }
     }

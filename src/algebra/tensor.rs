@@ -31,24 +31,48 @@ impl Side {
     }
 }
 
-/// `out[u v] += a[u] b[v]`
+/// `out[u v] = base[u v] + the sum of a[u] b[v]` over `K` pairs. Without a `base`, it is `out`.
 #[inline(always)]
-fn add_outer<S: Simd, L: Lane>(simd: S, out: &mut [L], (a, b): (&[L], &[L])) {
-    for (i, &left) in a.iter().enumerate() {
-        for (sum, &right) in out[i * b.len()..][..b.len()].iter_mut().zip(b) {
-            *sum = left.mul_add(simd, right, *sum);
+fn add_outer<S: Simd, L: Lane, const K: usize>(
+    simd: S,
+    out: &mut [L],
+    base: Option<&[L]>,
+    (a, b): ([&[L]; K], [&[L]; K]),
+) {
+    #[inline(always)]
+    fn rows<S: Simd, L: Lane, const K: usize>(
+        simd: S,
+        out: &mut [L],
+        base: Option<&[L]>,
+        (a, b): ([&[L]; K], [&[L]; K]),
+        length: usize,
+    ) {
+        let mut right = b;
+        for k in 0..K {
+            right[k] = &b[k][..length];
+        }
+        for i in 0..a[0].len() {
+            let out = &mut out[i * length..][..length];
+            let base = base.map(|base| &base[i * length..][..length]);
+            let mut left = [L::default(); K];
+            for k in 0..K {
+                left[k] = a[k][i];
+            }
+            for j in 0..length {
+                let mut sum = base.map_or(out[j], |base| base[j]);
+                for k in 0..K {
+                    sum = left[k].mul_add(simd, right[k][j], sum);
+                }
+                out[j] = sum;
+            }
         }
     }
-}
-
-/// `out[u v] = base[u v] + a[u] b[v]`
-#[inline(always)]
-fn set_outer<S: Simd, L: Lane>(simd: S, out: &mut [L], base: &[L], (a, b): (&[L], &[L])) {
-    for (i, &left) in a.iter().enumerate() {
-        let run = i * b.len()..(i + 1) * b.len();
-        for ((sum, &base), &right) in out[run.clone()].iter_mut().zip(&base[run]).zip(b) {
-            *sum = left.mul_add(simd, right, base);
-        }
+    // A loop over few channels costs more than its body, unless it is unrolled.
+    match b[0].len() {
+        2 => rows(simd, out, base, (a, b), 2),
+        3 => rows(simd, out, base, (a, b), 3),
+        4 => rows(simd, out, base, (a, b), 4),
+        length => rows(simd, out, base, (a, b), length),
     }
 }
 
@@ -63,51 +87,74 @@ pub(crate) fn add_product<S: Simd, L: Lane>(
 ) {
     for level in 2..=shape.depth {
         for cut in 1..level {
-            let factors = (&a[shape.level(cut)], &b[shape.level(level - cut)]);
-            add_outer(simd, &mut out[shape.level(level)], factors);
+            let factors = ([&a[shape.level(cut)]], [&b[shape.level(level - cut)]]);
+            add_outer(simd, &mut out[shape.level(level)], None, factors);
         }
     }
 }
 
-/// The room that [`attach_segment`] needs.
-pub(crate) fn segment_scratch(shape: &Shape) -> usize {
-    shape.channels + 2 * shape.level((shape.depth - 1).max(1)).len()
+/// The room that [`attach_segments`] needs.
+pub(crate) fn segment_scratch(shape: &Shape, segments: usize) -> usize {
+    shape.channels + 1 + (segments + 1) * shape.level((shape.depth - 1).max(1)).len()
 }
 
-/// Attaches a straight segment to a signature, by Horner's rule.
+/// Attaches `K` straight segments, laid end to end in `steps`, one after another by Horner's rule.
 ///
-/// On one stream the front is the fast side: its inner loops run over whole levels.
+/// No step reads the top level, so one pass over it serves them all. On one stream the front is
+/// the fast side: its inner loops run over whole levels.
 #[inline(always)]
-pub(crate) fn attach_segment<S: Simd, L: Lane>(
+pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
     simd: S,
     shape: &Shape,
     side: Side,
     signature: &mut [L],
-    step: &[L],
+    steps: &[L],
     scratch: &mut [L],
 ) {
-    let (scaled, sums) = scratch.split_at_mut(shape.channels);
-    let (mut sum, mut next) = sums.split_at_mut(sums.len() / 2);
-    for level in (2..=shape.depth).rev() {
-        let share = L::splat(RECIPROCALS[level]);
-        for ((sum, &step), &first) in sum.iter_mut().zip(step).zip(&*signature) {
-            *sum = step.mul_add(simd, share, first);
-        }
-        let mut length = shape.channels;
-        for inner in 2..level {
-            let share = L::splat(RECIPROCALS[level - inner + 1]);
-            for (scaled, &step) in scaled.iter_mut().zip(step) {
-                *scaled = step.mul(simd, share);
+    let (channels, depth) = (shape.channels, shape.depth);
+    let room = shape.level((depth - 1).max(1)).len();
+    let (scaled, sums) = scratch.split_at_mut(channels);
+    let (spare, tops) = sums.split_at_mut(room + 1);
+    for k in 0..K {
+        let (step, top) = (&steps[k * channels..][..channels], &mut tops[k * room..][..room]);
+        // Each level's sums alternate between two buffers. The top level's must end in `top`,
+        // so the lower ones make do with the two halves of `spare`.
+        for level in (2..depth + 1).rev() {
+            let (mut sum, mut next) = match (level == depth, depth % 2) {
+                (true, 0) => (&mut *top, &mut *spare),
+                (true, _) => (&mut *spare, &mut *top),
+                (false, _) => spare.split_at_mut(room.div_ceil(2)),
+            };
+            let share = L::splat(RECIPROCALS[level]);
+            for ((sum, &step), &first) in sum.iter_mut().zip(step).zip(&*signature) {
+                *sum = step.mul_add(simd, share, first);
             }
-            let factors = side.order(&sum[..length], scaled);
-            set_outer(simd, next, &signature[shape.level(inner)], factors);
-            std::mem::swap(&mut sum, &mut next);
-            length *= shape.channels;
+            let mut length = channels;
+            for inner in 2..level {
+                let share = L::splat(RECIPROCALS[level - inner + 1]);
+                for (scaled, &step) in scaled.iter_mut().zip(step) {
+                    *scaled = step.mul(simd, share);
+                }
+                let factors = side.order([&sum[..length]], [scaled]);
+                add_outer(simd, next, Some(&signature[shape.level(inner)]), factors);
+                std::mem::swap(&mut sum, &mut next);
+                length *= channels;
+            }
+            if level < depth {
+                let factors = side.order([&sum[..length]], [step]);
+                add_outer(simd, &mut signature[shape.level(level)], None, factors);
+            }
         }
-        add_outer(simd, &mut signature[shape.level(level)], side.order(&sum[..length], step));
+        for (first, &step) in signature.iter_mut().zip(step) {
+            *first = first.add(simd, step);
+        }
     }
-    for (first, &step) in signature.iter_mut().zip(step) {
-        *first = first.add(simd, step);
+    if depth > 1 {
+        let (mut sums, mut letters) = ([&tops[..0]; K], [&steps[..0]; K]);
+        for k in 0..K {
+            (sums[k], letters[k]) = (&tops[k * room..][..room], &steps[k * channels..][..channels]);
+        }
+        add_outer(simd, &mut signature[shape.level(depth)], None, side.order(sums, letters));
     }
 }
 

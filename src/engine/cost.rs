@@ -64,8 +64,8 @@ impl Costs {
         let (period, channels) = (pattern.steps(Part::Body) as f64, pattern.channels() as f64);
         let ends = (pattern.steps(Part::Head) + pattern.steps(Part::Tail)) as f64;
         let tile = |operations: f64, finishing: f64| {
-            let step = 0.6 * operations + 3.0 * channels + 4.0;
-            Linear { step: period * step, fixed: 2.0 * (ends + 1.0) * step + finishing + 200.0 }
+            let step = 0.7 * operations + 3.0 * channels + 4.0;
+            Linear { step: period * step, fixed: (2.0 * ends + 1.0) * step + finishing + 400.0 }
         };
         let (shape, basis) = match output {
             Output::Signature(shape) => (shape, None),
@@ -90,9 +90,11 @@ impl Costs {
         let prefix_share = |length: f64| (1.1 + 1.6 / channels) / length;
         let lyndon =
             horner_operations(shape, |k| if k == depth { 1.0 / k } else { prefix_share(k) });
-        let (store, complete) = (4.0, 1.0 + 0.8 * depth);
+        // Deep plans also walk the words whose completion would amplify rounding.
+        let lyndon = (lyndon * (1.0 + 0.3 * (depth - 5.0).max(0.0))).min(0.8 * all);
+        let (store, complete) = (7.0, 0.9 * depth);
         let tensors =
-            TileCost([tile(all, store * width), tile(lyndon, (store + complete) * width)]);
+            TileCost([tile(all, store * width), tile(lyndon, (store + complete) * width + 150.0)]);
         let (mut rows, mut logarithm) = (tensors, 0.0);
         if let Some(basis) = basis {
             let columns = basis.width(shape) as f64;
@@ -105,16 +107,16 @@ impl Costs {
                 ]);
             }
         }
-        let dense_step = 0.25 * all + 5.0 * channels * depth * depth + 40.0;
+        let dense_step = 0.23 * all + 9.0 * depth * depth + 2.0 * channels + 10.0;
         Self {
             rows,
             tensors,
             dense: Linear {
                 step: period * dense_step,
-                fixed: ends * dense_step + 1.5 * width + logarithm + 400.0,
+                fixed: ends * dense_step + width + logarithm + 300.0,
             },
             lane_step: period * 1.5 * all,
-            product: width * (0.3 * depth + 10.0 / channels) + 200.0,
+            product: width * (0.3 * depth + 10.0 / channels) + 500.0,
             lane_product: 1.2 * depth * width,
             lanes_fit: shape.width() <= MAX_LANE_WIDTH,
         }

@@ -19,7 +19,7 @@ impl Assembler<'_> {
     /// The room that the methods need.
     pub fn scratch(self) -> usize {
         let scaling = if self.pattern.normalizes() { self.space.width() } else { 0 };
-        self.pattern.channels() + self.space.segment_scratch().max(scaling)
+        self.pattern.channels() + self.space.segment_scratch(1).max(scaling)
     }
 
     /// Whether [`Self::finish`] changes anything.
@@ -42,7 +42,7 @@ impl Assembler<'_> {
         let mut indices = 0..self.pattern.steps(part);
         while let Some(index) = side.next(&mut indices) {
             self.pattern.step(simd, (part, index), columns, step);
-            self.space.attach_segment(simd, side, tensor, step, scratch);
+            self.space.attach_segments::<S, L, 1>(simd, side, tensor, step, scratch);
         }
     }
 

@@ -17,8 +17,11 @@ use crate::streams::{Slice, Stream};
 /// A stream of more steps is always cut, so that threads can share it.
 const LONG_STEPS: usize = 1 << 14;
 
-/// Memory for gradients grows with the number of pieces.
+/// Enough tasks for the threads; more would only add joins.
 const MAX_TILES: usize = 64;
+
+/// The steps that share one pass over a whole tensor's top level.
+const DENSE_BLOCK: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Route {
@@ -129,24 +132,40 @@ impl<T: Real> Call<'_, T> {
     /// Runs backwards through the stream, because attaching at the front vectorizes best.
     fn dense(&self, extent: Extent, stream: Stream<T>) -> Result<Vec<f64>> {
         let (engine, pattern) = (self.engine, &self.engine.chain.last);
-        let (columns, room) = (pattern.columns, engine.assembler().scratch());
-        let mut tensor = vec![0.0; engine.space().width()];
-        let mut buffer = vec![0.0; 2 * (columns + 1) + room];
-        let [first, last, room] = carve(&mut buffer, [columns + 1, columns + 1, room]);
-        for step in (0..stream.points - 1).rev() {
-            self.control.check()?;
-            let (before, here) = stream.values[step * columns..].split_at(columns);
-            pattern.increments(before, here, stream.between(step, step + 1), first);
-            engine.attach((Side::Front, Part::Body), first, &mut tensor, room);
-        }
+        let (space, columns, channels) = (engine.space(), pattern.columns, pattern.channels());
+        let room = engine.assembler().scratch().max(space.segment_scratch(DENSE_BLOCK));
+        let lengths = [columns + 1, columns + 1, DENSE_BLOCK * channels, room];
+        // The scratch follows the tensor, so that a small call allocates once.
+        let mut buffer = vec![0.0; space.width() + lengths.iter().sum::<usize>()];
+        let (tensor, scratch) = buffer.split_at_mut(space.width());
+        let [first, last, block, room] = carve(scratch, lengths);
+        with_simd!(engine.level, simd => {
+            let mut waiting = 0;
+            for step in (0..stream.points - 1).rev() {
+                pattern.increments_at(&stream, step, |column, value| first[column] = value);
+                for index in (0..pattern.steps(Part::Body)).rev() {
+                    pattern.step(simd, (Part::Body, index), first, &mut block[waiting * channels..]);
+                    waiting = (waiting + 1) % DENSE_BLOCK;
+                    if waiting == 0 {
+                        self.control.check()?;
+                        space.attach_segments::<_, _, DENSE_BLOCK>(simd, Side::Front, tensor, block, room);
+                    }
+                }
+            }
+            for step in block.chunks_exact(channels).take(waiting) {
+                space.attach_segments::<_, _, 1>(simd, Side::Front, tensor, step, room);
+            }
+            Ok(())
+        })?;
         if extent == Extent::Whole && engine.assembler().finishes() {
             for column in 0..=columns {
                 first[column] = pattern.end_value(&stream, Part::Head, column);
                 last[column] = pattern.end_value(&stream, Part::Tail, column);
             }
-            engine.finish([first, last], &mut tensor, room);
+            engine.finish([first, last], tensor, room);
         }
-        Ok(tensor)
+        buffer.truncate(space.width());
+        Ok(buffer)
     }
 
     /// The tensors of a tile's legs, end to end. Faults show in the row that they end up in.

@@ -5,6 +5,8 @@
 //! The cores are fewer windows, found in the same way. Nothing is ever divided out: that would
 //! lose all accuracy far into a drifting stream.
 
+use std::ops::Range;
+
 use super::Goal;
 use super::finish::Assembler;
 use super::rows::{Call, Job, overflow};
@@ -17,8 +19,8 @@ use crate::algebra::tensor::Side;
 use crate::control::TASK_CYCLES;
 use crate::error::Result;
 use crate::simd::{LANES, Lanes, Real, with_simd};
-use crate::streams::Slice;
 use crate::streams::pattern::Part;
+use crate::streams::{Slice, Stream};
 
 /// A group's suffixes should fit in the second cache.
 const SUFFIX_VECTORS: usize = 1 << 12;
@@ -121,7 +123,7 @@ impl<'a, T: Real> Joiner<'a, T> {
             Extent::Body => ((0..width as Slot).collect(), width),
         };
         let worker = Worker::new(call.engine, call.control);
-        let room = Scratch::new(assembler.scratch().max(2 * width));
+        let room = Scratch::new((ends + assembler.scratch()).max(2 * width));
         let lengths = [most * width, width, slots, ends, ends];
         let extender = Extender { room, worker, call, assembler };
         Self { room: Scratch::new(lengths.iter().sum()), extender, extent, identity, lengths }
@@ -135,6 +137,8 @@ impl<'a, T: Real> Joiner<'a, T> {
         let [suffixes, prefix, slots, first, last] = carve(&mut self.room, self.lengths);
         let slice = |group: &Group<O>, at: usize| group.jobs[at.min(group.jobs.len() - 1)].slice;
 
+        let whole = |group: &Group<O>| call.streams.get(call.streams.whole(slice(group, 0).stream));
+        let streams: Vec<_> = groups.iter().map(whole).collect();
         let starts_move = groups.iter().any(|g| slice(g, 0).start < slice(g, count).start);
         prefix.fill(Lanes::ZERO);
         let seed = if starts_move { &mut suffixes[(count - 1) * width..] } else { &mut *prefix };
@@ -143,30 +147,34 @@ impl<'a, T: Real> Joiner<'a, T> {
         for at in (0..count - 1).rev().filter(|_| starts_move) {
             let [suffix, shorter] = carve(&mut suffixes[at * width..], [width; 2]);
             suffix.copy_from_slice(shorter);
-            self.extender.extend(Side::Front, suffix, groups.len(), |lane| {
-                let (own, next) = (slice(&groups[lane], at), slice(&groups[lane], at + 1));
-                Slice { stop: next.start + 1, ..own }
-            })?;
+            let steps = |lane| slice(&groups[lane], at).start..slice(&groups[lane], at + 1).start;
+            self.extender.extend(Side::Front, suffix, &streams, steps)?;
         }
 
+        let only_stores =
+            self.extent == Extent::Body || !assembler.finishes() && engine.readout().slots == width;
+        let columns =
+            if self.extent == Extent::Body { &self.identity } else { &engine.readout().columns };
         for at in 0..count {
             let active = groups.partition_point(|group| group.jobs.len() > at);
             let groups = &mut groups[..active];
-            self.extender.extend(Side::Back, prefix, active, |lane| {
-                let (before, own) = (slice(&groups[lane], at.max(1) - 1), slice(&groups[lane], at));
-                Slice { start: before.stop - 1, ..own }
-            })?;
+            let last_point = |lane: usize, at: usize| groups[lane].jobs[at].slice.stop - 1;
+            let steps = |lane| last_point(lane, at.max(1) - 1)..last_point(lane, at);
+            self.extender.extend(Side::Back, prefix, &streams[..active], steps)?;
             let tensor = &mut slots[..width];
             if starts_move {
                 assembler.space.product(level, (&suffixes[at * width..][..width], prefix), tensor);
-            } else {
+            } else if !only_stores {
                 tensor.copy_from_slice(prefix);
             }
-            let mut columns = &self.identity;
-            if self.extent == Extent::Whole {
+            if !only_stores {
                 if assembler.finishes() {
-                    let leg = |lane: usize| Leg::whole(call.streams.get(slice(&groups[lane], at)));
-                    let tile = Tile::new(active, Extent::Whole, leg);
+                    let tile = Tile::new(
+                        active,
+                        Extent::Whole,
+                        #[inline(always)]
+                        |lane| Leg::whole(call.streams.get(groups[lane].jobs[at].slice)),
+                    );
                     for (part, end) in [(Part::Head, &mut *first), (Part::Tail, &mut *last)] {
                         let unread = if pattern.steps(part) > 0 { 0 } else { pattern.columns };
                         for (column, value) in end.iter_mut().enumerate().skip(unread) {
@@ -178,8 +186,8 @@ impl<'a, T: Real> Joiner<'a, T> {
                     with_simd!(level, simd => assembler.finish(simd, [first, last], tensor, room));
                 }
                 engine.readout().run(level, slots);
-                columns = &engine.readout().columns;
             }
+            let slots = if only_stores && !starts_move { &*prefix } else { &*slots };
             let mut rows: [&mut [O]; LANES] = Default::default();
             rows.iter_mut().zip(&mut *groups).for_each(|(row, group)| *row = group.jobs[at].row);
             if let Some(lane) = store(level, slots, columns, &mut rows[..active]) {
@@ -199,40 +207,56 @@ struct Extender<'a, T> {
 }
 
 impl<T: Real> Extender<'_, T> {
+    /// Attaches the steps `steps(lane)` of `streams[lane]`.
+    #[inline(always)]
     fn extend(
         &mut self,
         side: Side,
         tensor: &mut [Lanes],
-        count: usize,
-        slice: impl Fn(usize) -> Slice,
+        streams: &[Stream<T>],
+        steps: impl Fn(usize) -> Range<usize>,
     ) -> Result<()> {
-        let (call, Assembler { pattern, space }) = (self.call, self.assembler);
-        let tile = Tile::new(count, Extent::Body, |lane| Leg::whole(call.streams.get(slice(lane))));
-        call.control.check()?;
-        if !call.extension_cost(tile.longest).0 {
-            let plan = self.worker.run(Goal::Tensors, &tile)?;
-            let [attached, joined] = carve(&mut self.room, [tensor.len(); 2]);
-            for (value, &slot) in attached.iter_mut().zip(&plan.program.columns) {
-                *value = self.worker.slots[slot as usize];
-            }
-            space.product(call.engine.level, side.order(tensor, attached), joined);
-            tensor.copy_from_slice(joined);
+        let mut ranges: [Range<usize>; LANES] = Default::default();
+        (0..streams.len()).for_each(|lane| ranges[lane] = steps(lane));
+        let longest = ranges.iter().map(Range::len).max().unwrap_or(0);
+        self.call.control.check()?;
+        if self.call.extension_cost(longest).0 {
+            (0..longest).for_each(|_| self.take_step(side, tensor, streams, &mut ranges));
             return Ok(());
         }
-        let (step, room) = self.room.split_at_mut(pattern.channels());
-        let mut chunks = self.worker.feed.chunks(&tile);
-        while let Some(chunk) = side.next(&mut chunks) {
-            let steps = self.worker.feed.load(&tile, chunk);
-            let mut indices = 0..steps.count;
-            with_simd!(call.engine.level, simd => {
-                while let Some(index) = side.next(&mut indices) {
-                    for (channel, value) in step.iter_mut().enumerate() {
-                        *value = steps.rows[channel * steps.stride + index];
-                    }
-                    space.attach_segment(simd, side, tensor, step, room);
-                }
-            });
+        let tile = Tile::new(streams.len(), Extent::Body, |lane| Leg {
+            stream: streams[lane],
+            first: ranges[lane].start,
+            steps: ranges[lane].len(),
+        });
+        let plan = self.worker.run(Goal::Tensors, &tile)?;
+        let [attached, joined] = carve(&mut self.room, [tensor.len(); 2]);
+        for (value, &slot) in attached.iter_mut().zip(&plan.program.columns) {
+            *value = self.worker.slots[slot as usize];
         }
+        self.assembler.space.product(self.call.engine.level, side.order(tensor, attached), joined);
+        tensor.copy_from_slice(joined);
         Ok(())
+    }
+
+    /// Takes the next step of each range that has one.
+    fn take_step(
+        &mut self,
+        side: Side,
+        tensor: &mut [Lanes],
+        streams: &[Stream<T>],
+        ranges: &mut [Range<usize>],
+    ) {
+        let (assembler, pattern) = (self.assembler, self.assembler.pattern);
+        let (columns, room) = self.room.split_at_mut(pattern.columns + 1);
+        with_simd!(self.call.engine.level, simd => {
+            columns.fill(Lanes::ZERO);
+            for (lane, (stream, range)) in streams.iter().zip(ranges).enumerate().take(LANES) {
+                if let Some(step) = side.next(range) {
+                    pattern.increments_at(stream, step, |column, value| columns[column].0[lane] = value);
+                }
+            }
+            assembler.attach(simd, (side, Part::Body), columns, tensor, room);
+        });
     }
 }

@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use super::feed::{Chunk, Feed};
 use super::plan::Plan;
 use super::scratch::{Scratch, carve};
-use super::store::gather;
+use super::store::{gather, prefetch_start};
 use super::tile::Tile;
 use super::walk::{BLOCK, Stack, blocks, walk_block};
 use super::walk_back::Adjoint;
@@ -86,6 +86,7 @@ impl<'a, T: Real> Reverser<'a, T> {
         let (fine, coarse) =
             (fine.resize(stretch * per_chunk * inner), coarse.resize(stretches * inner));
 
+        cotangents.iter().for_each(|row| prefetch_start(row));
         worker.reset(plan);
         let mut saved = 0;
         for (index, chunks) in chunks.chunks(stretch).enumerate() {

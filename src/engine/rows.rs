@@ -12,7 +12,8 @@ use crate::streams::{Slice, Streams};
 /// Rows are sorted by length among this many neighbors.
 const NEIGHBORS: usize = 1024;
 
-/// Windows share work among this many neighbors.
+/// Windows share work among this many neighbors or, since each batch walks its first window
+/// afresh, as many as the longest has steps.
 const WINDOW_NEIGHBORS: usize = 1 << 14;
 
 /// A slice, and where its row goes or comes from.
@@ -83,7 +84,12 @@ impl<'a, T: Real> Call<'a, T> {
         if !self.engine.chain.earlier.is_empty() {
             return self.write_staged(slices, out);
         }
-        let neighbors = if shares { WINDOW_NEIGHBORS } else { NEIGHBORS };
+        let neighbors = match slices {
+            Slices::Windows(slices) => {
+                slices.iter().map(|slice| slice.steps()).fold(WINDOW_NEIGHBORS, usize::max)
+            }
+            _ => NEIGHBORS,
+        };
         self.control.for_chunks(out, neighbors * width, |start, out| {
             let mut jobs = self.jobs(slices, start / width, out)?;
             if shares {

@@ -41,9 +41,7 @@ pub(super) fn store<O: Real>(
             let vectors = transpose(vectors);
             for (lane, vector) in vectors.into_iter().enumerate() {
                 if let Some(row) = rows.get_mut(lane) {
-                    if first + AHEAD < width {
-                        prefetch(row.as_ptr().wrapping_add(first + AHEAD));
-                    }
+                    prefetch(row.as_ptr().wrapping_add(first + AHEAD));
                     O::store(vector, row[first..].first_chunk_mut().expect("rows are wide enough"));
                 }
             }
@@ -61,6 +59,7 @@ pub(super) fn gather<S: Simd, T: Real>(simd: S, rows: &[&[T]], mut take: impl Fn
         let mut vectors = [f64x8::splat(simd, 0.0); LANES];
         for (lane, vector) in vectors.iter_mut().enumerate() {
             if let Some(values) = rows.get(lane).and_then(|row| row[first..].first_chunk()) {
+                prefetch(values.as_ptr().wrapping_add(AHEAD));
                 *vector = T::load(simd, values);
             }
         }

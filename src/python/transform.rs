@@ -1,9 +1,12 @@
 //! Transforms, embedders and windows for Python.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{
+    Element, IntoPyArray, IxDyn, PyArray1, PyArrayDyn, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
+use pyo3::types::{PyInt, PyTuple};
 
-use super::arrays::{Batch, addresses, slice, slice_mut, with_streams};
+use super::arrays::{Batch, addresses, holds, slice, slice_mut, with_streams};
 use super::settings::{self, Named, WindowSpec, with_window};
 use super::threads::run;
 use crate::engine::gradient::Cotangent;
@@ -13,6 +16,8 @@ use crate::{Moments, Real, Slice, Streams, Word};
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
 type Integers<'py> = Bound<'py, PyArray1<i64>>;
 type PyMoments<'py> = (f64, Floats<'py>, Floats<'py>);
+
+const SMALL_RESULT: usize = 1 << 13;
 
 pub(super) fn build(
     channels: usize,
@@ -123,6 +128,53 @@ impl Transform {
     }
 }
 
+/// The rows of a plain array, if they are few enough that a call's overhead would show.
+/// Anything else, errors in the settings too, is left to the general way.
+#[pyfunction]
+fn small_call<'py>(
+    x: &Bound<'py, PyAny>,
+    depth: &Bound<'py, PyAny>,
+    basis: &Bound<'py, PyAny>,
+    n_jobs: &Bound<'py, PyAny>,
+    cache: &Bound<'py, PyAny>,
+) -> PyResult<Option<Bound<'py, PyAny>>> {
+    fn rows<'py, T: Real + Element>(
+        transform: &crate::Transform,
+        x: &Bound<'py, PyUntypedArray>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let [leading @ .., points, channels] = x.shape() else { return Ok(None) };
+        let (Ok(values), count) = (slice::<T>(x), leading.iter().product::<usize>()) else {
+            return Ok(None);
+        };
+        if count.saturating_mul(transform.width()) > SMALL_RESULT {
+            return Ok(None);
+        }
+        let mut shape = IxDyn(&x.shape()[..=leading.len()]);
+        shape[leading.len()] = transform.width();
+        let out = PyArrayDyn::<T>::zeros(x.py(), shape, false).into_any();
+        let (streams, rows) = (Streams::equal(values, *points, *channels)?, slice_mut(&out, [])?);
+        run(x.py(), n_jobs, transform.cycles(&streams, None), |control| {
+            transform.write_under(control, &streams, None, rows)
+        })?;
+        Ok(Some(out))
+    }
+    let is_int = |value: &Bound<PyAny>| value.is_exact_instance_of::<PyInt>();
+    let (Ok(x), Ok(jobs)) = (x.cast_exact::<PyUntypedArray>(), n_jobs.extract()) else {
+        return Ok(None);
+    };
+    let plain = is_int(depth) && (n_jobs.is_none() || is_int(n_jobs)) && !x.is_empty();
+    let (true, [.., _, channels]) = (plain && (2..=32).contains(&x.ndim()), x.shape()) else {
+        return Ok(None);
+    };
+    let Ok(transform) = cache.call1((channels, depth, PyTuple::empty(x.py()), basis, None::<()>))
+    else {
+        return Ok(None);
+    };
+    let transform = &transform.cast::<Transform>()?.get().0;
+    if holds::<f64>(x) { rows::<f64>(transform, x, jobs) } else { rows::<f32>(transform, x, jobs) }
+}
+
 #[pyfunction]
 fn merge_moments<'py>(
     py: Python<'py>,
@@ -193,6 +245,7 @@ fn window_bounds<'py>(
 pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Transform>()?;
     module.add_class::<Embedder>()?;
+    module.add_function(wrap_pyfunction!(small_call, module)?)?;
     module.add_function(wrap_pyfunction!(merge_moments, module)?)?;
     module.add_function(wrap_pyfunction!(window_count, module)?)?;
     module.add_function(wrap_pyfunction!(window_bounds, module)?)

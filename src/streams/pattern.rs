@@ -126,12 +126,34 @@ impl Pattern {
         }
     }
 
-    /// The increment of each column from one point to the next.
-    pub fn increments<T: Real>(&self, before: &[T], here: &[T], elapsed: f64, out: &mut [f64]) {
-        for ((out, before), here) in out[..self.columns].iter_mut().zip(before).zip(here) {
-            *out = if self.summed { here.widen() } else { here.widen() - before.widen() };
+    /// The increment of each column from the first of `points` to the second.
+    #[inline(always)]
+    pub fn increments<T: Real>(
+        &self,
+        points: &[T],
+        elapsed: f64,
+        mut take: impl FnMut(usize, f64),
+    ) {
+        let (before, here) = points[..2 * self.columns].split_at(self.columns);
+        for (column, (before, here)) in before.iter().zip(here).enumerate() {
+            take(column, if self.summed { here.widen() } else { here.widen() - before.widen() });
         }
-        out[self.columns] = elapsed;
+        take(self.columns, elapsed);
+    }
+
+    /// [`Self::increments`] for one step of a stream.
+    #[inline(always)]
+    pub fn increments_at<T: Real>(
+        &self,
+        stream: &Stream<T>,
+        step: usize,
+        take: impl FnMut(usize, f64),
+    ) {
+        self.increments(
+            &stream.values[step * self.columns..],
+            stream.between(step, step + 1),
+            take,
+        );
     }
 
     /// One embedded step, with clocks unscaled. `columns` holds the raw increments for the body,
