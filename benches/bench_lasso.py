@@ -3,6 +3,8 @@
 import os
 import time
 import warnings
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -50,17 +52,18 @@ def accuracy(streams):
 
 
 def predicting(streams, y):
-    table("Predicting", "streams", "words", "predict, ms", "signature, ms", "speed-up")
     model = SignatureLassoClassifier(4, embed=EMBED, cv=shuffled_folds()).fit(streams, y)
-    for count in (1, len(streams), 30 * len(streams)):
+    title = f"Predicting from {len(model.words_)} words, against computing all 1,554"
+    table(title, "streams", "threads", "predict, ms", "signature, ms", "speed-up")
+    for count, jobs in [(1, 1), *product((len(streams), 30 * len(streams)), (1, 2))]:
         some = streams[np.arange(count) % len(streams)]
         ours, whole = race(
-            lambda some=some: model.predict(some),
-            lambda some=some: ss.signature(some, 4, embed=EMBED),
-            rounds=20,
+            partial(model.set_params(n_jobs=jobs).predict, some),
+            partial(ss.signature, some, 4, embed=EMBED, n_jobs=jobs),
+            rounds=min(600_000 // count, 500),
         )
         times = (f"{1e3 * seconds:.2f}" for seconds in (ours, whole))
-        row(f"{count:,}", len(model.words_), *times, f"{whole / ours:.1f}x")
+        row(f"{count:,}", jobs, *times, f"{whole / ours:.1f}x")
 
 
 def fitting(streams, y):
