@@ -82,7 +82,7 @@ def two_samples():
 
     table("Two-sample test at 5%, depth 3, 200 streams a side", "case", "trials", "rejected")
     rng = seeded(0)
-    cases = [("same law", 0.5, 1, 1000)]
+    cases = [("same law", 0.5, 1, 4000)]
     cases += [(f"lead reversed, lagged correlation {lead}", lead, -1, 100) for lead in (0.3, 0.5)]
     for case, lead, turn, trials in cases:
         samples = ((pairs(rng, lead), pairs(rng, lead)[:, :, ::turn]) for _ in range(trials))
