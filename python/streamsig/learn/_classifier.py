@@ -28,7 +28,7 @@ class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[mis
     Parameters
     ----------
     views : int, default=96
-        Time grows in proportion. Past 6,000 streams, a third of them are used.
+        Time grows in proportion. Past 6,000 streams, only the best third is kept.
     random_state : int, RandomState or Generator, optional
     n_jobs : int, optional
         Threads for the features; all cores by default.
@@ -70,16 +70,15 @@ class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[mis
         if len(classes) < 2:
             raise ValueError("y has only one class; a classifier needs two or more")
         generator = as_generator(self.random_state)
-        is_large = len(streams) > _ridge.GRAM_SIZE
-        views = Views.draw(streams, -(-count // 3) if is_large else count, generator)
+        views = Views.draw(streams, count, generator)
 
-        def features(rows: Any) -> Singles:
+        def features(views: Views, rows: Any) -> Singles:
             return views.features(streams[rows], self.n_jobs)
 
-        fit = _ridge.fit_many if is_large else _ridge.fit_few
+        fit = _ridge.fit_many if len(streams) > _ridge.GRAM_SIZE else _ridge.fit_few
         with blas_threads_for(len(streams)):
-            self._model, self._sharpness = fit(features, labels, len(classes), generator)
-        self._views, self.classes_ = views, classes
+            self._views, self._model, self._sharpness = fit(features, views, labels, generator)
+        self.classes_ = classes
         return self
 
     def decision_function(self, X: Any) -> Floats:

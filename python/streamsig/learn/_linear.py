@@ -14,6 +14,8 @@ from streamsig.learn._summary import Moments, Summary
 _RIDGE_GRID = np.geomspace(1e6, 1e-10, 49)
 # Shuffle identities hold up to the engine's rounding, so smaller directions are noise.
 _RANK_TOLERANCE = 1e-11
+# From this share of its trace, a penalty hides the rounding of a Gram matrix, and spares the SVD.
+_GRAM_SAFE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -99,11 +101,25 @@ def solve(
 
 def _ridge(whole: Moments, width: int, alphas: Floats) -> tuple[Floats, Floats]:
     features, targets = np.hsplit(whole.compressed(width).factor, [width])
+    if alphas.min(initial=np.inf) > _GRAM_SAFE * np.vdot(features, features):
+        spectrum, basis, loads = _eigen(features, targets)
+        return basis @ (loads / (spectrum + alphas)), (spectrum / (spectrum + alphas)).sum(axis=0)
     left, singular, right = np.linalg.svd(features, full_matrices=False)
     kept = singular > _RANK_TOLERANCE * singular[0]
     singular = singular[kept, None]
     shares = singular**2 / (singular**2 + alphas)
     return right[kept].T @ (shares / singular * (left[:, kept].T @ targets)), shares.sum(axis=0)
+
+
+def _eigen(features: Floats, targets: Floats) -> tuple[Floats, Floats, Floats]:
+    """From the smaller Gram matrix, the ridge fit as `basis @ (loads / (spectrum + alpha))`."""
+    if len(features) >= features.shape[1]:
+        spectrum, basis = np.linalg.eigh(features.T @ features)
+        loads = basis.T @ (features.T @ targets)
+    else:
+        spectrum, left = np.linalg.eigh(features @ features.T)
+        basis, loads = features.T @ left, left.T @ targets
+    return np.maximum(spectrum, 0)[:, None], basis, loads
 
 
 def _ridge_errors(summary: Summary) -> Floats:
@@ -116,13 +132,9 @@ def _ridge_errors(summary: Summary) -> Floats:
         features, targets = np.hsplit(train.factor, [width])
         held, truth = np.hsplit(test, [width])
         # Here a Gram matrix is accurate enough, since no penalty is below its rounding.
-        if len(features) >= width:
-            spectrum, basis = np.linalg.eigh(features.T @ features)
-            held, loads = held @ basis, basis.T @ (features.T @ targets)
-        else:
-            spectrum, basis = np.linalg.eigh(features @ features.T)
-            held, loads = held @ features.T @ basis, basis.T @ targets
-        inverses = 1 / (np.maximum(spectrum, 0)[:, None] + train.weight * _RIDGE_GRID)
+        spectrum, basis, loads = _eigen(features, targets)
+        held = held @ basis
+        inverses = 1 / (spectrum + train.weight * _RIDGE_GRID)
         for some in chunks(targets.shape[1], len(_RIDGE_GRID) * max(held.shape)):
             coefs = inverses[:, :, None] * loads[:, None, some]
             misses = np.tensordot(held, coefs, 1) - truth[:, None, some]

@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from streamsig.learn._features import Band, Floats, Indices, Scaler, chunks
-from streamsig.learn._views import POOLS, Singles
+from streamsig.learn._views import POOLS, VIEW_WIDTH, Singles, Views
 
 # Up to this many streams, ridge is solved on their Gram matrix. Past it, on that of as many
 # features, so that time is linear and memory fixed.
@@ -25,6 +25,9 @@ _HELD_OUT = 1000
 # Standardized features are clipped to this, so that no outlier decides a score.
 _CLIP = 4
 _CACHED_ROWS = 32
+
+# The features of some rows of the training streams.
+Featurizer = Callable[[Views, Any], Singles]
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,10 @@ class Ridge:
 
 
 def fit_few(
-    features: Callable[[Any], Singles], labels: Indices, classes: int, generator: Generator
-) -> tuple[Ridge, float]:
-    """The model and the factor that turns its scores into logits, from all `features` at once."""
-    values = features(slice(None))
+    features: Featurizer, views: Views, labels: Indices, generator: Generator
+) -> tuple[Views, Ridge, float]:
+    """The views used, the model, and the factor that turns its scores into logits."""
+    values, classes = features(views, slice(None)), labels.max() + 1
     # Validation needs only a sample of the streams and words, dealt class by class to three folds.
     rows = generator.permutation(len(labels))[:_HELD_OUT]
     rows = rows[labels[rows].argsort(kind="stable")]
@@ -59,7 +62,7 @@ def fit_few(
         lambda penalty: np.vstack([fit(penalty).scores(sample[held]) for held, fit in folds]),
         np.concatenate([labels[rows[held]] for held in in_fold]),
     )
-    return _by_rows(values, labels, classes)(penalty), sharpness
+    return views, _by_rows(values, labels, classes)(penalty), sharpness
 
 
 def _by_rows(values: Singles, labels: Indices, classes: int) -> Callable[[float], Ridge]:
@@ -78,16 +81,21 @@ def _by_rows(values: Singles, labels: Indices, classes: int) -> Callable[[float]
 
 
 def fit_many(
-    features: Callable[[Any], Singles], labels: Indices, classes: int, generator: Generator
-) -> tuple[Ridge, float]:
+    features: Featurizer, views: Views, labels: Indices, generator: Generator
+) -> tuple[Views, Ridge, float]:
     """As `fit_few`, from the Gram matrix of some columns, summed over chunks of rows."""
-    order = generator.permutation(len(labels))
+    order, classes = generator.permutation(len(labels)), labels.max() + 1
     held, rest = np.split(order, [min(_HELD_OUT, len(order) // 6)])
     # The pilot takes classes in turn, so that rare ones too have a say in the weights.
     by_class = rest[labels[rest].argsort(kind="stable")]
     turns = np.arange(len(rest)) - np.searchsorted(labels[by_class], labels[by_class])
     pilot = by_class[turns.argsort(kind="stable")[: GRAM_SIZE // 2]]
-    scaler, weights = _standardize_and_weigh(features(pilot), labels[pilot])
+    scaler, weights = _standardize_and_weigh(features(views, pilot), labels[pilot])
+    # Keep the third of the views that separate the classes best.
+    by_view = np.arange(len(weights)).reshape(-1, VIEW_WIDTH)
+    best = np.sort((-(weights[by_view] ** 2).sum(axis=1)).argsort()[: -(-len(by_view) // 3)])
+    kept = by_view[best].ravel()
+    views, scaler, weights = views[best], scaler[kept], weights[kept]
     # A draw in proportion to the weights: the very best columns would be much alike.
     columns = np.sort((-weights / generator.exponential(size=len(weights))).argsort()[:GRAM_SIZE])
     scaler, weights = scaler[columns], weights[columns]
@@ -97,7 +105,9 @@ def fit_many(
     def add(rows: Indices) -> Callable[[float], Ridge]:
         for some in chunks(len(rows), len(columns), least=GRAM_SIZE // 2):
             values = np.ones((some.stop - some.start, len(gram)), dtype=np.float32)
-            values[:, :-1] = _standardized(scaler, features(rows[some]).take(columns, axis=1))
+            values[:, :-1] = _standardized(
+                scaler, features(views, rows[some]).take(columns, axis=1)
+            )
             values[:, :-1] *= weights
             gram[:] += values.T @ values
             cross[:] += values.T @ _indicators(labels[rows[some]], classes)
@@ -112,9 +122,9 @@ def fit_many(
 
         return fit
 
-    fit, unseen = add(rest), features(held)
+    fit, unseen = add(rest), features(views, held)
     penalty, sharpness = _validate(lambda penalty: fit(penalty).scores(unseen), labels[held])
-    return add(held)(penalty), sharpness
+    return views, add(held)(penalty), sharpness
 
 
 def _standardize_and_weigh(values: Singles, labels: Indices) -> tuple[Scaler, Singles]:

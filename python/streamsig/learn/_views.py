@@ -1,6 +1,6 @@
 """The classifier's features: pooled signatures of windows, in random views of the streams."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from streamsig import _native
 from streamsig._streams import Streams
 from streamsig._threads import as_jobs
-from streamsig.learn._features import Band, Floats, Scaler
+from streamsig.learn._features import Band, Floats, Indices, Scaler
 
 Singles = NDArray[np.float32]
 
@@ -56,6 +56,9 @@ class Views:
         weights = np.zeros((count, 2, values.shape[1]))
         weights[:, :, varying] = generator.normal(size=ranks.shape) * (ranks < mixed)
         return cls(points, scaler, weights, shapes.astype(np.int64))
+
+    def __getitem__(self, chosen: Indices) -> Self:
+        return replace(self, weights=self.weights[chosen], shapes=self.shapes[chosen])
 
     @property
     def width(self) -> int:
