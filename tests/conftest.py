@@ -1,3 +1,4 @@
+import importlib
 import os
 from pathlib import Path
 
@@ -20,3 +21,12 @@ def data_dir():
     if not folder:
         pytest.skip("STREAMSIG_DATA does not name a folder of real data")
     return Path(folder)
+
+
+@pytest.fixture
+def example(monkeypatch, tmp_path):
+    """Imports a script of examples/ by name. What it writes goes to a temporary folder."""
+    pytest.importorskip("matplotlib").use("Agg")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples")
+    monkeypatch.chdir(tmp_path)
+    return importlib.import_module

@@ -1,19 +1,9 @@
 """The examples run, and their experiments come out as the documentation says."""
 
-import importlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-
-pytest.importorskip("matplotlib").use("Agg")
-
-
-@pytest.fixture
-def example(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples")
-    monkeypatch.chdir(tmp_path)
-    return importlib.import_module
 
 
 def test_sde(example):

@@ -1,0 +1,23 @@
+"""The demo and the examples of gradients run, and do what they say."""
+
+from pathlib import Path
+
+import pytest
+
+
+def test_demo(example, capsys):
+    example("demo").main(count=1000)
+    printed = capsys.readouterr().out
+    assert "39 features each" in printed
+    assert "S(price,volume)" in printed
+
+
+def test_a_deeper_signature_recovers_the_path(example):
+    gaps = example("invert_signature").main(depths=(2, 6), points=30)
+    assert Path("invert_signature.png").stat().st_size
+    assert gaps[6] < 0.05 < gaps[2]
+
+
+def test_the_network_learns_through_its_signature_layer(example):
+    pytest.importorskip("torch")
+    assert example("train_network").main(count=1000, epochs=8) > 0.95
