@@ -41,3 +41,7 @@ pub use simd::{Real, SimdLevel};
 pub use streams::{Embedding, Queries, Slice, Streams, Times, Window};
 pub use transform::{Embedder, Transform, TransformBuilder};
 pub use words::{Word, lyndon_words, shuffle, standard_cut, words};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Guide;
