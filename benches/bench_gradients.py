@@ -33,7 +33,9 @@ def through_torch(transform, x, depth, cotangent, jobs):
 def ratios_for(shape, depth):
     x = walks(*shape)
     cotangent = np.random.default_rng(1).standard_normal(ss.signature(x, depth).shape)
-    layers = [partial(through_torch, f) for f in (streamsig.torch.signature, pysiglib.torch_api.sig)]
+    layers = [
+        partial(through_torch, f) for f in (streamsig.torch.signature, pysiglib.torch_api.sig)
+    ]
     cases = [((ours, theirs), x, cotangent), (layers, torch.tensor(x), torch.tensor(cotangent))]
     ratios = [
         speedup(*(partial(call, points, depth, seeds, jobs) for call in pair), 1e-7, rounds=2)

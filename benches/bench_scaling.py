@@ -72,7 +72,9 @@ def threads_and_float32():
     for *shape, depth in TUNED:
         x = walks(*shape)
         threads = speedup(*(partial(ss.signature, x, depth, n_jobs=n) for n in (2, 1)), rounds=15)
-        calls = (partial(f, x.astype(np.float32), depth, n_jobs=1) for f in (ss.signature, pysiglib.sig))
+        calls = (
+            partial(f, x.astype(np.float32), depth, n_jobs=1) for f in (ss.signature, pysiglib.sig)
+        )
         ratios.append([threads, speedup(*calls, tolerance=1e-3, rounds=2)])
         row(", ".join(map(str, (*shape, depth))), f"{threads:.2f}x", f"{ratios[-1][1]:.1f}x")
     summarize(ratios, digits=2)
@@ -80,9 +82,18 @@ def threads_and_float32():
 
 def growth():
     table("Time for ten times the data, at 3 channels and depth 4", "from", "to", "ratio")
-    for small, large in [((20_000, 50), (200_000, 50)), ((2_000, 500), (2_000, 5_000)), ((1, 10**6), (1, 10**7))]:
-        less, more = race(*(partial(ss.signature, walks(*s, 3), 4, n_jobs=1) for s in (small, large)))
-        row(*(f"{streams:,} x {points:,}" for streams, points in (small, large)), f"{more / less:.1f}")
+    for small, large in [
+        ((20_000, 50), (200_000, 50)),
+        ((2_000, 500), (2_000, 5_000)),
+        ((1, 10**6), (1, 10**7)),
+    ]:
+        less, more = race(
+            *(partial(ss.signature, walks(*s, 3), 4, n_jobs=1) for s in (small, large))
+        )
+        row(
+            *(f"{streams:,} x {points:,}" for streams, points in (small, large)),
+            f"{more / less:.1f}",
+        )
 
 
 def first_calls():
@@ -96,5 +107,12 @@ def first_calls():
 
 
 def main():
-    for part in (small_batches, single_streams, kinds_of_input, threads_and_float32, growth, first_calls):
+    for part in (
+        small_batches,
+        single_streams,
+        kinds_of_input,
+        threads_and_float32,
+        growth,
+        first_calls,
+    ):
         part()

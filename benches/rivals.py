@@ -65,5 +65,3 @@ def repeated(call, count):
 def summarize(ratios, digits=1):
     for name, summary in [("**geometric mean**", geometric_mean), ("**least**", min)]:
         row(name, *(f"**{summary(column):.{digits}f}x**" for column in zip(*ratios, strict=True)))
-
-

@@ -1,5 +1,6 @@
 import importlib
 import os
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,18 @@ settings.load_profile("seeded")
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def over_the_wire():
+    """Pickles as Dask does, which gives arrays back unaligned and read-only."""
+
+    def send(value):
+        buffers = []
+        data = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        return pickle.loads(data, buffers=[memoryview(b"\0" + bytes(b.raw()))[1:] for b in buffers])
+
+    return send
 
 
 @pytest.fixture(scope="package")

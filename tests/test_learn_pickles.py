@@ -17,8 +17,8 @@ FOLDER = Path(__file__).parent / "fixtures"
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("learn-*.pkl")), ids=lambda path: path.stem)
-def test_old_pickles_give_the_same_results(path):
-    model, X, results = pickle.loads(path.read_bytes())
+def test_old_pickles_give_the_same_results(path, over_the_wire):
+    model, X, results = over_the_wire(pickle.loads(path.read_bytes()))
     for method, options, expected in results:
         np.testing.assert_allclose(getattr(model, method)(X, **options), expected, atol=1e-5)
 

@@ -74,11 +74,11 @@ def test_impossible_running_settings():
         ss.RunningSignature(2, 2, duration="5s").update([1.0, 2.0])
 
 
-def test_running_mean_merges_and_has_standard_errors(rng):
+def test_running_mean_merges_and_has_standard_errors(rng, over_the_wire):
     x = rng.standard_normal((300, 8, 2)) + 1e3
     first, second = (ss.RunningExpectedSignature(2, 3, embed="basepoint") for _ in range(2))
     first.update(x[0]).update(x[1:100]).update(x[:0])
-    first.merge(pickle.loads(pickle.dumps(second.update(list(x[100:])))))
+    first.merge(over_the_wire(second.update(list(x[100:]))))
     rows = ss.signature(x, 3, embed="basepoint")
     assert first.count == 300
     assert_close(first.value, rows.mean(0))

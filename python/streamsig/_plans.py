@@ -1,5 +1,6 @@
 """From a call's arguments to the extension's transform, which is built once and cached."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -45,4 +46,10 @@ def transform_for(
 def as_words(words: Any) -> tuple[tuple[int, ...], ...]:
     if isinstance(words, str) or not isinstance(words, Iterable):
         raise TypeError(f"words must be a list of words, such as [(0, 1)], not {words!r}")
-    return tuple(as_integer_tuple(word, "a word") for word in words)
+    chosen = tuple(words)
+    # Models pass their words on every call, so words that are already right are told in bulk.
+    if set(map(type, chosen)) == {tuple}:
+        letters = list(itertools.chain.from_iterable(chosen))
+        if set(map(type, letters)) == {int} and min(letters) >= 0 and max(letters) < 2**31:
+            return chosen
+    return tuple(as_integer_tuple(word, "a word") for word in chosen)

@@ -176,6 +176,12 @@ class RunningExpectedSignature:
             raise ValueError("the variance overflows; scale the values down or lower the depth")
         return np.sqrt(squares / (count * (count - 1)))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays come back from a pickle in any alignment and byte order.
+        count, mean, squares = state["_moments"]
+        moments = (count, as_floats(mean, "mean"), as_floats(squares, "squares"))
+        self.__dict__.update(state, _moments=moments)
+
     def __repr__(self) -> str:
         settings = f"channels={self.channels!r}, depth={self.depth}, embed={self.embed!r}"
         return f"<RunningExpectedSignature({settings}) of {self.count:,} streams>"

@@ -61,7 +61,7 @@ def signature(
     >>> ss.signature([[1, 1], [3, 4], [5, 2], [8, 6]], 2)
     array([ 7. ,  5. , 24.5, 19. , 16. , 12.5])
     """
-    if embed is NO_EMBEDDING and window is words is out is None:
+    if embed is NO_EMBEDDING and window is None and words is None and out is None:
         rows = _native.small_call(x, depth, None, n_jobs, cached_transform)
         if rows is not None:
             return rows
@@ -100,7 +100,7 @@ def logsignature(
     >>> ss.logsignature([[1, 1], [3, 4], [5, 2], [8, 6]], 2)
     array([7. , 5. , 1.5])
     """
-    if embed is NO_EMBEDDING and window is out is None:
+    if embed is NO_EMBEDDING and window is None and out is None:
         rows = _native.small_call(x, depth, as_basis(basis), n_jobs, cached_transform)
         if rows is not None:
             return rows

@@ -11,7 +11,7 @@ use super::Goal;
 use super::finish::Assembler;
 use super::rows::{Call, Job, overflow};
 use super::scratch::{Scratch, carve};
-use super::store::{gather, store};
+use super::store::{gather, prefetch_start, store};
 use super::tile::{Extent, Leg, Tile};
 use super::worker::Worker;
 use crate::algebra::program::Slot;
@@ -26,9 +26,12 @@ use crate::streams::{Slice, Stream};
 const SUFFIX_VECTORS: usize = 1 << 12;
 const GROUP_SIZES: (usize, usize) = (8, 64);
 
+/// Windows that all start together have no suffixes to store.
+const EXPANDING_GROUP_SIZE: usize = 512;
+
 struct Group<'j, 'o, O> {
     jobs: &'j mut [Job<&'o mut [O]>],
-    core: Vec<f64>,
+    core: &'j [f64],
 }
 
 /// How many of the leading jobs make one group.
@@ -43,6 +46,10 @@ fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
 
 fn core<R>(jobs: &[Job<R>]) -> Slice {
     Slice { start: jobs[jobs.len() - 1].slice.start, ..jobs[0].slice }
+}
+
+fn starts_move<O>(groups: &[Group<O>]) -> bool {
+    groups.iter().any(|group| group.jobs[0].slice.start < core(group.jobs).start)
 }
 
 impl<T: Real> Call<'_, T> {
@@ -60,15 +67,19 @@ impl<T: Real> Call<'_, T> {
         while !rest.is_empty() {
             let jobs;
             (jobs, rest) = rest.split_at_mut(group_size(rest, most));
-            groups.push(Group { jobs, core: vec![0.0; width] });
+            groups.push(Group { jobs, core: &[] });
         }
-        let cores = groups.iter_mut().map(|g| Job { slice: core(g.jobs), row: &mut g.core[..] });
-        self.write_windows(Extent::Body, &mut cores.collect::<Vec<_>>())?;
+        let mut cores = vec![0.0; groups.len() * width];
+        let rows = groups.iter().zip(cores.chunks_exact_mut(width));
+        let mut core_jobs: Vec<_> = rows.map(|(g, row)| Job { slice: core(g.jobs), row }).collect();
+        self.write_windows(Extent::Body, &mut core_jobs)?;
+        groups.iter_mut().zip(cores.chunks_exact(width)).for_each(|(group, row)| group.core = row);
 
         groups.sort_by_key(|group| std::cmp::Reverse(group.jobs.len()));
         let tiles_per_task = (groups.len() as f64 * TASK_CYCLES / cycles) as usize / LANES + 1;
         self.control.for_chunks(&mut groups, tiles_per_task * LANES, |_, groups| {
-            let mut joiner = Joiner::new(self, extent, groups[0].jobs.len());
+            let suffixes = if starts_move(groups) { groups[0].jobs.len() } else { 0 };
+            let mut joiner = Joiner::new(self, extent, suffixes);
             groups.chunks_mut(LANES).try_for_each(|groups| joiner.write(groups))
         })
     }
@@ -82,7 +93,11 @@ impl<T: Real> Call<'_, T> {
             return None;
         }
         let fitting = SUFFIX_VECTORS / self.engine.space().width();
-        let most = fitting.clamp(GROUP_SIZES.0, GROUP_SIZES.1).min(jobs.len().div_ceil(LANES));
+        let most = match jobs.iter().all(|job| job.slice.start == jobs[0].slice.start) {
+            true => EXPANDING_GROUP_SIZE,
+            false => fitting.clamp(GROUP_SIZES.0, GROUP_SIZES.1),
+        };
+        let most = most.min(jobs.len().div_ceil(LANES));
         let (mut shared, mut rest) = (0.0, jobs);
         while !rest.is_empty() {
             let group;
@@ -115,7 +130,7 @@ struct Joiner<'a, T> {
 }
 
 impl<'a, T: Real> Joiner<'a, T> {
-    fn new(call: &'a Call<'a, T>, extent: Extent, most: usize) -> Self {
+    fn new(call: &'a Call<'a, T>, extent: Extent, suffixes: usize) -> Self {
         let assembler = call.engine.assembler();
         let (width, ends) = (assembler.space.width(), assembler.pattern.columns + 1);
         let (identity, slots) = match extent {
@@ -124,7 +139,7 @@ impl<'a, T: Real> Joiner<'a, T> {
         };
         let worker = Worker::new(call.engine, call.control);
         let room = Scratch::new((ends + assembler.scratch()).max(2 * width));
-        let lengths = [most * width, width, slots, ends, ends];
+        let lengths = [suffixes * width, width, slots, ends, ends];
         let extender = Extender { room, worker, call, assembler };
         Self { room: Scratch::new(lengths.iter().sum()), extender, extent, identity, lengths }
     }
@@ -139,10 +154,10 @@ impl<'a, T: Real> Joiner<'a, T> {
 
         let whole = |group: &Group<O>| call.streams.get(call.streams.whole(slice(group, 0).stream));
         let streams: Vec<_> = groups.iter().map(whole).collect();
-        let starts_move = groups.iter().any(|g| slice(g, 0).start < slice(g, count).start);
+        let starts_move = starts_move(groups);
         prefix.fill(Lanes::ZERO);
         let seed = if starts_move { &mut suffixes[(count - 1) * width..] } else { &mut *prefix };
-        let cores: Vec<_> = groups.iter().map(|group| &group.core[..]).collect();
+        let cores: Vec<_> = groups.iter().map(|group| group.core).collect();
         with_simd!(level, simd => gather(simd, &cores, |column, lanes| seed[column] = lanes));
         for at in (0..count - 1).rev().filter(|_| starts_move) {
             let [suffix, shorter] = carve(&mut suffixes[at * width..], [width; 2]);
@@ -151,13 +166,18 @@ impl<'a, T: Real> Joiner<'a, T> {
             self.extender.extend(Side::Front, suffix, &streams, steps)?;
         }
 
+        let mut active = groups.len();
         let only_stores =
             self.extent == Extent::Body || !assembler.finishes() && engine.readout().slots == width;
         let columns =
             if self.extent == Extent::Body { &self.identity } else { &engine.readout().columns };
         for at in 0..count {
-            let active = groups.partition_point(|group| group.jobs.len() > at);
+            while groups[active - 1].jobs.len() <= at {
+                active -= 1;
+            }
             let groups = &mut groups[..active];
+            // Fetched while the tensors are worked out, the rows are at hand when they are done.
+            groups.iter().for_each(|group| prefetch_start(group.jobs[at].row));
             let last_point = |lane: usize, at: usize| groups[lane].jobs[at].slice.stop - 1;
             let steps = |lane| last_point(lane, at.max(1) - 1)..last_point(lane, at);
             self.extender.extend(Side::Back, prefix, &streams[..active], steps)?;
@@ -220,7 +240,7 @@ impl<T: Real> Extender<'_, T> {
         (0..streams.len()).for_each(|lane| ranges[lane] = steps(lane));
         let longest = ranges.iter().map(Range::len).max().unwrap_or(0);
         self.call.control.check()?;
-        if self.call.extension_cost(longest).0 {
+        if longest <= 1 || self.call.extension_cost(longest).0 {
             (0..longest).for_each(|_| self.take_step(side, tensor, streams, &mut ranges));
             return Ok(());
         }

@@ -62,16 +62,27 @@ impl<'a, T: Real> Call<'a, T> {
         let chain = &self.engine.chain;
         chain.check(self.streams.channels(), self.streams.times().is_some())?;
         if !sees_all || chain.last.summed || matches!(self.engine.output, Output::Words(_)) {
-            self.streams.check_finite()?;
+            self.check_finite()?;
             return work();
         }
         work().or_else(|error| match error {
-            Error::Overflow { .. } => self.streams.check_finite().and(Err(error)),
+            Error::Overflow { .. } => self.check_finite().and(Err(error)),
             _ => Err(error),
         })
     }
 
-    pub(super) fn slice(&self, slices: Slices, row: usize) -> Slice {
+    fn check_finite(&self) -> Result<()> {
+        let count = self.streams.len();
+        let values = self.streams.total_points() * self.streams.channels();
+        let tasks = (values / TASK_CYCLES as usize).clamp(1, count.max(1));
+        let task = |index: usize| {
+            let mut own = index * count / tasks..(index + 1) * count / tasks;
+            own.try_for_each(|stream| self.streams.check_stream(stream))
+        };
+        self.control.reduce(0..tasks, &task, &|(), ()| ())
+    }
+
+    fn slice(&self, slices: Slices, row: usize) -> Slice {
         match slices {
             Slices::Streams => self.streams.whole(row),
             Slices::Apart(slices) | Slices::Windows(slices) => slices[row],

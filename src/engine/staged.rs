@@ -24,13 +24,12 @@ pub(crate) fn embed<'p, T: Real>(
 ) -> Vec<f64> {
     let (mut values, mut points) = (Vec::new(), stream.points);
     for pattern in patterns {
-        let mut next = Vec::with_capacity(pattern.points(points) * pattern.channels());
-        if values.is_empty() {
-            pattern.embed(&stream, &mut next);
+        let next = if values.is_empty() {
+            pattern.embed(&stream)
         } else {
             let times = stream.times.filter(|_| points == stream.points);
-            pattern.embed(&Stream { values: &values, times, points }, &mut next);
-        }
+            pattern.embed(&Stream { values: &values, times, points })
+        };
         (values, points) = (next, pattern.points(points));
     }
     values

@@ -11,7 +11,9 @@ const AHEAD: usize = 64;
 
 #[inline(always)]
 pub(super) fn prefetch_start<O>(row: &[O]) {
-    row.iter().take(AHEAD).step_by(LANES).for_each(|value| prefetch(value));
+    for line in 0..row.len().min(2 * AHEAD).div_ceil(LANES) {
+        prefetch(row.as_ptr().wrapping_add(line * LANES));
+    }
 }
 
 /// Writes lane `i` of the `columns` of `slots` to `rows[i]`.
@@ -29,25 +31,27 @@ pub(super) fn store<O: Real>(
         });
     }
     let fits = with_simd!(level, simd => {
-        let mut fits = f64x8::splat(simd, 0.0).simd_le(O::LARGEST);
-        for group in 0..width.div_ceil(LANES) {
-            // The last group overlaps the one before it.
-            let first = (group * LANES).min(width - LANES);
-            let mut vectors = [f64x8::splat(simd, 0.0); LANES];
-            for (vector, &slot) in vectors.iter_mut().zip(&columns[first..first + LANES]) {
-                *vector = slots[slot as usize].load(simd);
-                fits &= vector.abs().simd_le(O::LARGEST);
-            }
-            let vectors = transpose(vectors);
-            for (lane, vector) in vectors.into_iter().enumerate() {
-                if let Some(row) = rows.get_mut(lane) {
-                    prefetch(row.as_ptr().wrapping_add(first + AHEAD));
-                    O::store(vector, row[first..].first_chunk_mut().expect("rows are wide enough"));
-                }
-            }
-        }
-        fits.to_bitmask()
-    });
+           let mut fits = f64x8::splat(simd, 0.0).simd_le(O::LARGEST);
+           for group in 0..width.div_ceil(LANES) {
+               // The last group overlaps the one before it.
+               let first = (group * LANES).min(width - LANES);
+               let mut vectors = [f64x8::splat(simd, 0.0); LANES];
+               for (vector, &slot) in vectors.iter_mut().zip(&columns[first..first + LANES]) {
+                   *vector = slots[slot as usize].load(simd);
+                   fits &= vector.abs().simd_le(O::LARGEST);
+               }
+               let vectors = transpose(vectors);
+               for (lane, vector) in vectors.into_iter().enumerate() {
+                   if let Some(row) = rows.get_mut(lane) {
+                       if width > 2 * AHEAD {
+    prefetch(row.as_ptr().wrapping_add(first + AHEAD));
+    }
+                       O::store(vector, row[first..].first_chunk_mut().expect("rows are wide enough"));
+                   }
+               }
+           }
+           fits.to_bitmask()
+       });
     Some(fits.trailing_ones() as usize).filter(|&lane| lane < rows.len())
 }
 

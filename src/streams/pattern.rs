@@ -3,6 +3,8 @@
 //! No embedding mixes channels, so each embedded channel follows one *column*: a raw channel, or
 //! the clock, which comes after them. Points, increments, windows and gradients all read this table.
 
+use std::ops::Range;
+
 use fearless_simd::Simd;
 
 use super::Stream;
@@ -190,43 +192,57 @@ impl Pattern {
         self.scaled(simd, channel, whole.at(simd, duration), duration)
     }
 
-    /// The part whose points come from each raw point, in order, with that raw point.
-    fn schedule(points: usize) -> impl Iterator<Item = (Part, usize)> {
-        let body = (1..points).map(|point| (Part::Body, point));
-        [(Part::Head, 0)].into_iter().chain(body).chain([(Part::Tail, points - 1)])
+    /// Each form that the points of a stream take, with the raw points at which it is taken, its
+    /// first place among the embedded values, and the distance to its next.
+    fn placements(
+        &self,
+        points: usize,
+        channel: usize,
+    ) -> impl Iterator<Item = (Form, Range<usize>, usize, usize)> {
+        let [head, body, _] = self.positions.each_ref().map(Vec::len);
+        let parts =
+            [(0..1, 0), (1..points, head), (points - 1..points, head + (points - 1) * body)];
+        self.positions.iter().zip(parts).flat_map(move |(forms, (raw, start))| {
+            let own = (channel..forms.len()).step_by(self.channels());
+            own.map(move |at| (forms[at], raw.clone(), start + at, forms.len()))
+        })
     }
 
-    /// Appends the embedded points of a stream.
-    pub fn embed<T: Real>(&self, stream: &Stream<T>, out: &mut Vec<f64>) {
+    /// The embedded points of a stream.
+    pub fn embed<T: Real>(&self, stream: &Stream<T>) -> Vec<f64> {
         let (simd, duration) = (fearless_simd::Fallback::new(), stream.duration());
-        let (mut before, mut here) = (vec![0.0; self.columns + 1], vec![0.0; self.columns + 1]);
-        for (part, point) in Self::schedule(stream.points) {
-            if part != Part::Tail {
-                before.copy_from_slice(&here);
-                let values = &stream.values[point * self.columns..][..self.columns];
-                for (here, value) in here.iter_mut().zip(values) {
-                    *here = if self.summed { *here + value.widen() } else { value.widen() };
-                }
-                here[self.columns] = stream.between(0, point);
+        let size = self.points(stream.points) * self.channels();
+        // One column at a time is spelled out after the result, behind a zero.
+        let mut buffer = vec![0.0; size + 1 + stream.points];
+        let (out, column) = buffer.split_at_mut(size);
+        for (channel, track) in self.tracks.iter().enumerate() {
+            for point in 0..stream.points {
+                column[point + 1] = if track.column == self.columns {
+                    stream.between(0, point)
+                } else {
+                    let value = stream.values[point * self.columns + track.column].widen();
+                    if self.summed { column[point] + value } else { value }
+                };
             }
-            for forms in self.positions[part as usize].chunks_exact(self.channels()) {
-                out.extend(forms.iter().zip(&self.tracks).enumerate().map(|(c, (form, track))| {
-                    let value =
-                        form.before * before[track.column] + form.at(simd, here[track.column]);
-                    self.scaled(simd, c, value, duration)
-                }));
+            for (form, raw, first, stride) in self.placements(stream.points, channel) {
+                for (index, point) in raw.enumerate() {
+                    let value = form.before * column[point] + form.at(simd, column[point + 1]);
+                    out[first + index * stride] = self.scaled(simd, channel, value, duration);
+                }
             }
         }
+        buffer.truncate(size);
+        buffer
     }
 
     /// The adjoint of [`Self::embed`]: the gradient of the raw points from that of the embedded.
     pub fn embed_back(&self, points: usize, embedded: &[f64]) -> Vec<f64> {
         let mut raw = vec![0.0; points * self.columns];
-        let mut embedded = embedded.iter();
-        for (part, point) in Self::schedule(points) {
-            let forms = self.positions[part as usize].iter().zip(self.tracks.iter().cycle());
-            for ((form, track), cotangent) in forms.zip(&mut embedded) {
-                if track.column < self.columns {
+        for (channel, track) in self.tracks.iter().enumerate().filter(|t| t.1.column < self.columns)
+        {
+            for (form, own, first, stride) in self.placements(points, channel) {
+                for (index, point) in own.enumerate() {
+                    let cotangent = embedded[first + index * stride];
                     raw[point * self.columns + track.column] += form.here * cotangent;
                     raw[(point.max(1) - 1) * self.columns + track.column] +=
                         form.before * cotangent;

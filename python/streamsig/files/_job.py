@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -233,7 +232,7 @@ class Job:
                     yield partial(_labeled_mean, value, self.recipe, part, self.n_jobs)
 
         means: dict[Any, ss.RunningExpectedSignature] = {}
-        for value, mean in map(deepcopy, self.run(tasks())):  # Dask hands over unaligned arrays
+        for value, mean in self.run(tasks()):
             if means.setdefault(value, mean) is not mean:
                 means[value].merge(mean)
         if means:

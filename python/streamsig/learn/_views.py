@@ -68,7 +68,9 @@ class Views:
         """A row for each stream, by view, then word, then pool."""
         values = self.scaler.transform(_resampled(streams, self.points)).clip(-_LARGEST, _LARGEST)
         rows = np.empty((len(streams), self.width), dtype=np.float32)
-        _native.pool_views(values, self.weights, self.shapes, rows, as_jobs(n_jobs))
+        # Arrays come back from a pickle in any alignment.
+        weights, shapes = (np.require(a, requirements="CA") for a in (self.weights, self.shapes))
+        _native.pool_views(values, weights, shapes, rows, as_jobs(n_jobs))
         return rows
 
 
