@@ -7,6 +7,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
+extra_css: [style.css]
 
 validation:
   omitted_files: warn
@@ -30,12 +31,14 @@ plugins:
             docstring_section_style: list
             # Types are in the signatures, and one entry may name several parameters.
             docstring_options: { warn_missing_types: false }
+            extensions: [docs/reference/grouped_parameters.py]
             filters: ["!^_"]
             members_order: __all__
             merge_init_into_class: true
+            heading_level: 3
+            line_length: 80
             separate_signature: true
             show_bases: false
-            show_if_no_docstring: true
             show_root_heading: true
             show_source: false
 

@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 import streamsig as ss
 
 
-def invert(target, channels, depth, points):
+def invert(target, channels, depth, points, starts=8):
     """A path from the origin whose signature is close to `target`."""
     # Level k shrinks as 1 / k!, so without weights the fine detail would not count.
     weights = np.array([math.factorial(len(word)) for word in ss.words(channels, depth)])
@@ -29,14 +29,19 @@ def invert(target, channels, depth, points):
         by_step = gradient[:0:-1].cumsum(axis=0)[::-1].ravel()
         return error @ error + smoothing * steps @ steps, by_step + 2 * smoothing * steps
 
+    def descend(steps, smoothing):
+        return minimize(loss_and_gradient, steps, (smoothing,), "L-BFGS-B", jac=True, tol=1e-12)
+
+    # The loss has local minima, so go on from the best of several random starts.
+    guesses = np.random.default_rng(0).normal(0, points**-0.5, (starts, (points - 1) * channels))
+    best = min((descend(guess, 1e-3) for guess in guesses), key=lambda result: result.fun)
     # Many paths share a truncated signature. A fading penalty picks a short, evenly paced one.
-    steps = np.tile(target[:channels] / (points - 1), points - 1)
-    for smoothing in 10.0 ** np.arange(-1, -7, -1):
-        steps = minimize(loss_and_gradient, steps, (smoothing,), "L-BFGS-B", jac=True, tol=1e-14).x
-    return path_of(steps)
+    for smoothing in (1e-4, 1e-5, 1e-6):
+        best = descend(best.x, smoothing)
+    return path_of(best.x)
 
 
-def main(depths=(2, 4, 7), points=40):
+def main(depths=(2, 3, 5), points=40):
     """Returns, for each depth, how far the true curve gets from the recovered one."""
     angle = np.linspace(0, 2 * np.pi, 200)
     curve = np.c_[0.16 * angle + 0.35 * np.sin(angle), 0.3 * (1 - np.cos(angle))]

@@ -36,7 +36,7 @@ class Network(nn.Module):
         return self.classify(self.signature(self.unmix(x), lengths))
 
 
-def main(count=4000, epochs=10):
+def main(count=4000, epochs=5):
     """Returns the accuracy on a quarter of the streams that is held out."""
     torch.manual_seed(0)
     x, lengths, labels = simulate(count)

@@ -13,9 +13,9 @@ def test_demo(example, capsys):
 
 
 def test_a_deeper_signature_recovers_the_path(example):
-    gaps = example("invert_signature").main(depths=(2, 6), points=30)
+    gaps = example("invert_signature").main(depths=(2, 4, 5), points=30)
     assert Path("invert_signature.png").stat().st_size
-    assert gaps[6] < 0.05 < gaps[2]
+    assert max(gaps[4], gaps[5]) < 0.05 < gaps[2]
 
 
 def test_the_network_learns_through_its_signature_layer(example):
