@@ -1,0 +1,19 @@
+//! Tests through the public API. They share one binary, so that the kernels are compiled once.
+
+mod allocation;
+mod cases;
+mod identities;
+mod odd_arguments;
+mod reference;
+mod rows;
+
+#[test]
+fn values_can_be_shared_between_threads() {
+    fn is_shareable<T: Send + Sync>() {}
+    is_shareable::<streamsig::Transform>();
+    is_shareable::<streamsig::Algebra>();
+    is_shareable::<streamsig::Embedder>();
+    is_shareable::<streamsig::RunningSignature>();
+    is_shareable::<streamsig::Streams<f32>>();
+    is_shareable::<streamsig::Error>();
+}
