@@ -3,14 +3,13 @@
 import math
 import operator
 import os
-from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from streamsig._arrays import SECOND, as_nanoseconds
+from streamsig._arrays import SECOND, as_floats, as_nanoseconds
 
 _LARGEST = 2**62
 # Windows has no sysconf, and needs no check: it refuses at once what it cannot back.
@@ -37,7 +36,7 @@ def as_integer(value: Any, name: str, least: int = -_LARGEST) -> int:
 
 def as_integer_tuple(values: Any, name: str) -> tuple[int, ...]:
     """A sequence of integers from 0 up, such as a word."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
+    if isinstance(values, str) or not np.iterable(values):
         raise TypeError(f"{name} must be a sequence of integers, such as (0, 1), not {values!r}")
     return tuple(as_integer(value, f"each entry of {name}", 0) for value in values)
 
@@ -56,7 +55,10 @@ def as_seconds(duration: Any) -> float | None:
     """A positive duration in seconds, or in the unit of numeric times if it is a number."""
     if duration is None:
         return None
-    seconds = float(duration) if is_number(duration) else as_nanoseconds(duration) / SECOND
+    if is_number(duration):
+        seconds = float(as_floats(duration, "duration"))
+    else:
+        seconds = as_nanoseconds(duration) / SECOND
     if not seconds > 0:
         raise ValueError(f"duration must be positive, not {duration!r}")
     return seconds

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from streamsig._arrays import as_floats, as_integers, offsets_of, run_of
+from streamsig._checks import as_integer
 from streamsig._extras import needs
 from streamsig._streams import Streams
 
@@ -13,12 +13,13 @@ from streamsig._streams import Streams
 def from_padded(x: Any, lengths: Any, channel_axis: int) -> Streams:
     """See `Streams.from_padded`."""
     padded = as_floats(x.astype(np.result_type(x, "f4")).filled(np.nan) if _masked(x) else x, "x")
+    channel_axis = as_integer(channel_axis, "channel_axis")
     if padded.ndim == 2:
         padded = padded[:, :, None]
     elif padded.ndim != 3:
         raise ValueError(f"x must have shape (streams, points[, channels]), not {padded.shape}")
-    elif normalize_axis_index(channel_axis, 3, "channel_axis") == 0:
-        raise ValueError("channel_axis must be 1 or 2: the first axis of x counts streams")
+    elif channel_axis not in (1, 2, -1, -2):
+        raise ValueError(f"channel_axis must be 1 or 2, not {channel_axis}: axis 0 counts streams")
     else:
         padded = np.moveaxis(padded, channel_axis, 2)
     count, room, width = padded.shape

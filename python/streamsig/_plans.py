@@ -1,9 +1,11 @@
 """From a call's arguments to the extension's transform, which is built once and cached."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from streamsig import _native
 from streamsig._checks import as_integer, as_integer_tuple
@@ -44,7 +46,7 @@ def transform_for(
 
 
 def as_words(words: Any) -> tuple[tuple[int, ...], ...]:
-    if isinstance(words, str) or not isinstance(words, Iterable):
+    if isinstance(words, str) or not np.iterable(words):
         raise TypeError(f"words must be a list of words, such as [(0, 1)], not {words!r}")
     chosen = tuple(words)
     # Models pass their words on every call, so words that are already right are told in bulk.

@@ -383,6 +383,8 @@ def _as_keys(keys: Any, count: int) -> Any:
     if keys is None:
         return None
     if isinstance(keys, Mapping):
+        if not keys or not all(np.ndim(column) for column in keys.values()):
+            raise ValueError("keys must map names to columns, with one entry for each stream")
         columns: Any = {"names": list(keys)}
         keys = np.asarray(np.rec.fromarrays(list(keys.values()), **columns))
     elif not hasattr(keys, "columns"):

@@ -148,7 +148,8 @@ class Table:
 
 def _take(column: Any, rows: NDArray[np.int64]) -> Any:
     if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
-        return _plain(column).take(rows).cast(column.type)  # Arrow cannot take from views
+        # Arrow cannot take from views, and in some versions a cast to them crashes on export.
+        return pa.array(_plain(column).take(rows).to_numpy(zero_copy_only=False), column.type)
     return column.take(rows)
 
 

@@ -116,6 +116,7 @@ def covariance(expected: ArrayLike, channels: int, depth: int) -> NDArray[Any]:
     array([[4.]])
     """
     rows, depth = _as_rows(expected, "expected"), as_integer(depth, "depth", 1)
+    channels = as_integer(channels, "channels", 1)
     _algebra_of(rows, "expected", channels)
     algebra, size = _algebra(channels, 2 * depth), _algebra(channels, depth).width(None)
     if rows.shape[-1] < algebra.width(None):
