@@ -89,8 +89,10 @@ pub enum Error {
         /// What to do instead.
         remedy: &'static str,
     },
-    /// The machine refused the memory for a result.
-    #[error("there is no memory for a result of {items} items; work in smaller batches")]
+    /// The machine refused the memory for a result, or for the work on it.
+    #[error(
+        "there is no memory for {items} more items; work in smaller batches, or lower the depth"
+    )]
     OutOfMemory {
         /// How many items were asked for.
         items: usize,
@@ -144,6 +146,11 @@ pub(crate) fn zeros<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
 /// An empty vector with room for `len` items, or an error where a plain allocation would abort.
 pub(crate) fn with_room<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
-    values.try_reserve_exact(len).map_err(|_| Error::OutOfMemory { items: len })?;
+    reserve(&mut values, len)?;
     Ok(values)
+}
+
+/// Makes room for so many more items, or gives an error where a plain allocation would abort.
+pub(crate) fn reserve<T>(values: &mut Vec<T>, items: usize) -> Result<()> {
+    values.try_reserve(items).map_err(|_| Error::OutOfMemory { items })
 }

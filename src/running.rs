@@ -143,6 +143,44 @@ impl RunningSignature {
 
     /// Adds several points, end to end, with the stamp of each: all of them, or none.
     pub fn extend(&mut self, points: &[f64], stamp: impl Fn(usize) -> Stamp) -> Result<()> {
+        self.state.timed = self.check(points, &stamp)?;
+        points
+            .chunks(self.channels())
+            .enumerate()
+            .for_each(|(i, point)| self.accept(point, stamp(i)));
+        Ok(())
+    }
+
+    /// As [`Self::extend`], but a long call asks `watch` now and then, and is undone if that fails.
+    #[cfg(feature = "python")]
+    pub(crate) fn extend_watched<E: From<Error>>(
+        &mut self,
+        points: &[f64],
+        stamp: impl Fn(usize) -> Stamp,
+        watch: impl Fn() -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        const WATCH_TERMS: usize = 1 << 24;
+        let between_looks = WATCH_TERMS.div_ceil(self.room.len() + self.state.recent.len() + 64);
+        if points.len() / self.channels() <= between_looks {
+            return Ok(self.extend(points, stamp)?);
+        }
+        let timed = self.check(points, &stamp)?;
+        let before = (self.state.clone(), self.suffixes.clone());
+        self.state.timed = timed;
+        for (i, point) in points.chunks(self.channels()).enumerate() {
+            self.accept(point, stamp(i));
+            if i % between_looks == 0
+                && let Err(error) = watch()
+            {
+                (self.state, self.suffixes) = before;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses points that cannot come next, or says whether the stream then has times.
+    fn check(&self, points: &[f64], stamp: impl Fn(usize) -> Stamp) -> Result<bool> {
         let columns = self.channels();
         let mut latest = self.state.stamps.back().copied();
         let mut timed = latest.map(|_| self.state.timed);
@@ -169,9 +207,7 @@ impl RunningSignature {
                 latest = Some(stamp);
             }
         }
-        self.state.timed = timed.unwrap_or(false);
-        points.chunks(columns).enumerate().for_each(|(i, point)| self.accept(point, stamp(i)));
-        Ok(())
+        Ok(timed.unwrap_or(false))
     }
 
     fn accept(&mut self, point: &[f64], stamp: Stamp) {

@@ -343,8 +343,8 @@ impl Embedder {
         check_length("out", out.len(), points.saturating_mul(self.channels()))?;
         streams.check_finite()?;
         for stream in 0..streams.len() {
-            control.check()?;
-            let values = staged::embed(self.chain.patterns(), streams.get(streams.whole(stream)));
+            let values =
+                staged::embed(control, self.chain.patterns(), streams.get(streams.whole(stream)))?;
             let own;
             (own, out) = out.split_at_mut(values.len());
             if !narrow_into(values.into_iter(), own) {

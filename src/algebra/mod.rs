@@ -133,15 +133,11 @@ impl Algebra {
                         space.product(self.level, slots.split_at(width), &mut result)
                     }
                     Operation::Inverse => {
-                        self.power_series(&slots, |_| -1.0, &mut result, &mut scratch)
+                        self.power_series(control, &slots, |_| -1.0, &mut result, &mut scratch)?
                     }
                     Operation::Exp(_) => {
-                        self.power_series(
-                            &picked,
-                            |power| 1.0 / power as f64,
-                            &mut result,
-                            &mut scratch,
-                        );
+                        let ratio = |power| 1.0 / power as f64;
+                        self.power_series(control, &picked, ratio, &mut result, &mut scratch)?
                     }
                     Operation::Log(_) | Operation::Covariance => {
                         std::mem::swap(&mut picked, &mut result)
@@ -178,13 +174,22 @@ impl Algebra {
     }
 
     /// `r(1) (x + r(2) (x² + r(3) (x³ + ...)))`, where `r` is `ratio`.
-    fn power_series(&self, x: &[f64], ratio: fn(usize) -> f64, out: &mut [f64], sum: &mut [f64]) {
+    fn power_series(
+        &self,
+        control: Control,
+        x: &[f64],
+        ratio: fn(usize) -> f64,
+        out: &mut [f64],
+        sum: &mut [f64],
+    ) -> Result<()> {
         out.fill(0.0);
         for power in (1..=self.shape.depth).rev() {
+            control.check()?;
             sum.copy_from_slice(x);
             with_simd!(self.level, simd => tensor::add_product(simd, &self.shape, x, out, sum));
             out.iter_mut().zip(&*sum).for_each(|(out, sum)| *out = sum * ratio(power));
         }
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ use super::staged::Staged;
 use super::tile::Extent;
 use crate::algebra::narrow_into;
 use crate::control::TASK_CYCLES;
-use crate::error::{Error, Result, check_length};
+use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
 
@@ -137,7 +137,7 @@ impl<T: Real> Call<'_, T> {
         }
         let mut patch = self.zero_patch(&jobs);
         for jobs in jobs.chunks(Staged::SLICES_AT_ONCE) {
-            Staged::new(self, jobs.iter().map(|job| job.slice)).run(self, |call| {
+            Staged::new(self, jobs.iter().map(|job| job.slice))?.run(self, |call| {
                 let (mut inner, mut starts) = (Vec::new(), vec![0]);
                 for (stream, job) in jobs.iter().enumerate() {
                     inner.push(Job {
@@ -194,13 +194,14 @@ impl<T: Real> Call<'_, T> {
             (self.engine, self.streams.get(job.slice), job.row);
         let (space, readout, width) = (engine.space(), engine.readout(), engine.space().width());
         let tile = |index| pieces(stream, Extent::Whole, (index, tiles));
-        let mut tensors = vec![0.0; tiles * LANES * width];
+        let mut tensors = zeros(tiles * LANES * width)?;
         self.control.for_chunks(&mut tensors, LANES * width, |start, out| {
             self.tensors(&tile(start / (LANES * width)), out)
         })?;
         // Prefix `i` is the product of the pieces before piece `i`.
-        let mut prefixes = vec![0.0; tensors.len() + readout.slots];
+        let mut prefixes = zeros(tensors.len() + readout.slots)?;
         for (i, piece) in tensors.chunks_exact(width).enumerate() {
+            self.control.check()?;
             let (before, next) = prefixes[i * width..].split_at_mut(width);
             engine.product((before, piece), &mut next[..width]);
         }
@@ -218,6 +219,7 @@ impl<T: Real> Call<'_, T> {
         for (piece, prefix) in
             tensors.chunks_exact_mut(width).zip(prefixes.chunks_exact(width)).rev()
         {
+            self.control.check()?;
             with_simd!(engine.level, _simd => {
                 space.product_back((prefix, piece), &outer, (&mut of_prefix, &mut of_piece))
             });

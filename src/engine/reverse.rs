@@ -83,8 +83,12 @@ impl<'a, T: Real> Reverser<'a, T> {
         let fitting = CHECKPOINT_VECTORS / (per_chunk * inner.max(1));
         let stretch = fitting.max((chunks.len() / per_chunk).isqrt()).clamp(1, chunks.len().max(1));
         let stretches = chunks.len().div_ceil(stretch);
-        let (fine, coarse) =
-            (fine.resize(stretch * per_chunk * inner), coarse.resize(stretches * inner));
+        // Short streams fill only part of a chunk, and the last stretch needs no coarse checkpoint.
+        let pattern = worker.feed.pattern;
+        let steps = pattern.points(tile.longest + 1);
+        let most_blocks = steps / (BLOCK / 2) + chunks.len();
+        let fine = fine.try_resize((stretch * per_chunk).min(most_blocks) * inner)?;
+        let coarse = coarse.try_resize(stretches.saturating_sub(1) * inner)?;
 
         cotangents.iter().for_each(|row| prefetch_start(row));
         worker.reset(plan);
@@ -102,7 +106,7 @@ impl<'a, T: Real> Reverser<'a, T> {
         let stack_room = Stack::room(trie.depth);
         let lengths = [program.slots, layout.room, stack_room, stack_room];
         let [slots, step_cotangents, sums, more] =
-            carve(room.resize(lengths.iter().sum()), lengths);
+            carve(room.try_resize(lengths.iter().sum())?, lengths);
         slots.fill(Lanes::ZERO);
         with_simd!(level, simd => {
             gather(simd, cotangents, #[inline(always)] |column, lanes| {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
+use crate::error::{Result, reserve};
 use crate::simd::Lanes;
 
 /// A thread keeps at most this many buffers, each of at most this many vectors (16 MB).
@@ -34,6 +35,17 @@ impl Scratch {
         }
         self.len = len;
         self
+    }
+
+    /// For a buffer that may be many times the size of the input and the result.
+    #[inline]
+    pub fn try_resize(&mut self, len: usize) -> Result<&mut [Lanes]> {
+        if self.vectors.len() < len {
+            self.vectors = Vec::new();
+            reserve(&mut self.vectors, len)?;
+            self.vectors.resize(len, Lanes::ZERO);
+        }
+        Ok(self.resize(len))
     }
 }
 

@@ -3,7 +3,8 @@
 
 use super::rows::{Call, Job, Slices};
 use super::tile::Extent;
-use crate::error::{Error, Result};
+use crate::control::Control;
+use crate::error::{Error, Result, reserve};
 use crate::simd::{LANES, Real};
 use crate::streams::pattern::Pattern;
 use crate::streams::{Slice, Stream, Streams, Times};
@@ -19,38 +20,41 @@ pub(super) struct Staged {
 
 /// The points of a stream after each of `patterns`, of which there is at least one.
 pub(crate) fn embed<'p, T: Real>(
+    control: Control,
     patterns: impl IntoIterator<Item = &'p Pattern>,
     stream: Stream<T>,
-) -> Vec<f64> {
+) -> Result<Vec<f64>> {
     let (mut values, mut points) = (Vec::new(), stream.points);
     for pattern in patterns {
         let next = if values.is_empty() {
-            pattern.embed(&stream)
+            pattern.embed(control, &stream)?
         } else {
             let times = stream.times.filter(|_| points == stream.points);
-            pattern.embed(&Stream { values: &values, times, points })
+            pattern.embed(control, &Stream { values: &values, times, points })?
         };
         (values, points) = (next, pattern.points(points));
     }
-    values
+    Ok(values)
 }
 
 impl Staged {
     pub const SLICES_AT_ONCE: usize = 4 * LANES;
 
-    pub fn new<T: Real>(call: &Call<T>, slices: impl Iterator<Item = Slice>) -> Self {
+    pub fn new<T: Real>(call: &Call<T>, slices: impl Iterator<Item = Slice>) -> Result<Self> {
         let chain = &call.engine.chain;
         let mut staged = Self { values: vec![], offsets: vec![0], times: vec![], origins: vec![] };
         for slice in slices {
             let stream = call.streams.get(slice);
-            staged.values.extend(embed(&chain.earlier, stream));
+            let values = embed(call.control, &chain.earlier, stream)?;
+            reserve(&mut staged.values, values.len())?;
+            staged.values.extend(values);
             staged.offsets.push(staged.values.len() / chain.last.columns);
             if stream.times.is_some() {
                 staged.times.extend((0..stream.points).map(|point| stream.between(0, point)));
             }
             staged.origins.push(slice.stream);
         }
-        staged
+        Ok(staged)
     }
 
     /// Runs `work` on these slices as whole streams. Its errors name the original streams.
@@ -81,7 +85,7 @@ impl<T: Real> Call<'_, T> {
         let width = self.engine.width;
         self.control.for_chunks(out, Staged::SLICES_AT_ONCE * width, |start, out| {
             let mut jobs = self.jobs(slices, start / width, out)?;
-            Staged::new(self, jobs.iter().map(|job| job.slice)).run(self, |call| {
+            Staged::new(self, jobs.iter().map(|job| job.slice))?.run(self, |call| {
                 for (stream, Job { slice, .. }) in jobs.iter_mut().enumerate() {
                     *slice = call.streams.whole(stream);
                 }

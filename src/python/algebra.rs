@@ -70,7 +70,8 @@ impl Algebra {
 #[pyfunction]
 fn words(py: Python<'_>, channels: usize, depth: usize) -> PyResult<Vec<Bound<'_, PyTuple>>> {
     let shape = Shape::new(channels, depth)?;
-    (0..shape.width()).map(|index| PyTuple::new(py, shape.word(index))).collect()
+    let word = |index| py.check_signals().and_then(|()| PyTuple::new(py, shape.word(index)));
+    (0..shape.width()).map(word).collect()
 }
 
 #[pyfunction]
@@ -79,9 +80,14 @@ fn lyndon_words(
     channels: usize,
     depth: usize,
 ) -> PyResult<Vec<Bound<'_, PyTuple>>> {
-    let mut words = Vec::new();
-    for_each_lyndon_word(&Shape::new(channels, depth)?, |word| words.push(PyTuple::new(py, word)));
-    words.into_iter().collect()
+    let (mut words, mut outcome) = (Vec::new(), Ok(()));
+    for_each_lyndon_word(&Shape::new(channels, depth)?, |word| {
+        if outcome.is_ok() {
+            let tuple = py.check_signals().and_then(|()| PyTuple::new(py, word));
+            outcome = tuple.map(|tuple| words.push(tuple));
+        }
+    });
+    outcome.map(|()| words)
 }
 
 #[pyfunction]

@@ -94,18 +94,18 @@ impl Running {
         let (points, kind, clock): (Bound<PyAny>, char, Bound<PyAny>) =
             slf.call_method1("_read", (points, times))?.extract()?;
         let (points, mut running) = (slice(&points)?, slf.try_borrow_mut()?);
-        let inner = running.inner()?;
+        let (inner, watch) = (running.inner()?, || slf.py().check_signals());
         if kind == '-' {
-            return Ok(inner.extend(points, |_| Stamp::None)?);
+            return inner.extend_watched(points, |_| Stamp::None, watch);
         }
         check_length("times", clock.len()?, points.len() / inner.channels())?;
         if kind == 'f' {
             let seconds = slice(&clock)?;
-            return Ok(inner.extend(points, |i| Stamp::Seconds(seconds[i]))?);
+            return inner.extend_watched(points, |i| Stamp::Seconds(seconds[i]), watch);
         }
         let (ticks, stamp) =
             (slice(&clock)?, if kind == 'i' { Stamp::Whole } else { Stamp::Nanos });
-        Ok(inner.extend(points, |i| stamp(ticks[i]))?)
+        inner.extend_watched(points, |i| stamp(ticks[i]), watch)
     }
 
     /// The signature of the points covered now, as a new float64 array.

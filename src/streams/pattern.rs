@@ -8,6 +8,8 @@ use std::ops::Range;
 use fearless_simd::Simd;
 
 use super::Stream;
+use crate::control::Control;
+use crate::error::{Result, zeros};
 use crate::simd::{Lane, Real};
 
 /// A value as a combination of its column at the raw point before, and at the raw point here.
@@ -209,13 +211,14 @@ impl Pattern {
     }
 
     /// The embedded points of a stream.
-    pub fn embed<T: Real>(&self, stream: &Stream<T>) -> Vec<f64> {
+    pub fn embed<T: Real>(&self, control: Control, stream: &Stream<T>) -> Result<Vec<f64>> {
         let (simd, duration) = (fearless_simd::Fallback::new(), stream.duration());
-        let size = self.points(stream.points) * self.channels();
+        let size = self.points(stream.points).saturating_mul(self.channels());
         // One column at a time is spelled out after the result, behind a zero.
-        let mut buffer = vec![0.0; size + 1 + stream.points];
+        let mut buffer = zeros(size.saturating_add(1 + stream.points))?;
         let (out, column) = buffer.split_at_mut(size);
         for (channel, track) in self.tracks.iter().enumerate() {
+            control.check()?;
             for point in 0..stream.points {
                 column[point + 1] = if track.column == self.columns {
                     stream.between(0, point)
@@ -232,7 +235,7 @@ impl Pattern {
             }
         }
         buffer.truncate(size);
-        buffer
+        Ok(buffer)
     }
 
     /// The adjoint of [`Self::embed`]: the gradient of the raw points from that of the embedded.
