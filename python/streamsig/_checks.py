@@ -3,6 +3,7 @@
 import math
 import operator
 import os
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
@@ -36,7 +37,7 @@ def as_integer(value: Any, name: str, least: int = -_LARGEST) -> int:
 
 def as_integer_tuple(values: Any, name: str) -> tuple[int, ...]:
     """A sequence of integers from 0 up, such as a word."""
-    if isinstance(values, str) or not np.iterable(values):
+    if isinstance(values, str) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence of integers, such as (0, 1), not {values!r}")
     return tuple(as_integer(value, f"each entry of {name}", 0) for value in values)
 

@@ -58,6 +58,8 @@ def from_arrow(lists: Any) -> Streams:
 
     if hasattr(lists, "__arrow_c_stream__") and not isinstance(lists, pa.ChunkedArray):
         lists = pa.chunked_array(lists)
+    elif hasattr(lists, "iloc"):  # a Series of pandas 2, which lacks that protocol
+        lists = pa.array(lists)
     if isinstance(lists, pa.ChunkedArray):
         lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
     if not isinstance(lists, pa.Array) or not is_list(lists):

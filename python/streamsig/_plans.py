@@ -1,11 +1,9 @@
 """From a call's arguments to the extension's transform, which is built once and cached."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
-
-import numpy as np
 
 from streamsig import _native
 from streamsig._checks import as_integer, as_integer_tuple
@@ -46,7 +44,7 @@ def transform_for(
 
 
 def as_words(words: Any) -> tuple[tuple[int, ...], ...]:
-    if isinstance(words, str) or not np.iterable(words):
+    if isinstance(words, str) or not isinstance(words, Iterable):
         raise TypeError(f"words must be a list of words, such as [(0, 1)], not {words!r}")
     chosen = tuple(words)
     # Models pass their words on every call, so words that are already right are told in bulk.
