@@ -26,7 +26,10 @@ CAPPED = """
         ("signature(np.ones((2, 4096)), 2)", "past the limit"),
         ("logsignature(np.eye(2), 23)", "past the limit"),
         ("signature_vjp(np.eye(2), 20, np.ones(2**21 - 2))", "(2, 2)"),
-        ("expected_signature_vjp(np.ones((8, 99, 2)), 20, np.ones(2**21 - 2), n_jobs=1)", "no memory"),
+        (
+            "signature_vjp(np.eye(2), 20, np.ones(2**21 - 2), embed=['basepoint'] * 200)",
+            "no memory",
+        ),
         ("signature(np.ones(10**5), 1, embed=['lead_lag'] * 7 + ['cumsum'])", "no memory"),
     ],
 )
