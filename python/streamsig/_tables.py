@@ -104,8 +104,14 @@ class Table:
     def missing(self, name: Any) -> NDArray[np.bool_]:
         """Where the column is null or NaN."""
         column = self.column(name)
-        hides_some = pa.types.is_floating(column.type) or pa.types.is_dictionary(column.type)
-        if column.null_count or hides_some:
+        if pa.types.is_dictionary(column.type):
+            # Older versions of Arrow do not look at the dictionary's own values.
+            parts = [
+                part.dictionary.is_null(nan_is_null=True).take(part.indices)
+                for part in column.chunks
+            ]
+            return np.asarray(pa.chunked_array(parts, pa.bool_()).fill_null(True).to_numpy())
+        if column.null_count or pa.types.is_floating(column.type):
             return np.asarray(column.is_null(nan_is_null=True).to_numpy())
         return np.zeros(len(self), bool)
 
