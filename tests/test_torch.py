@@ -89,7 +89,9 @@ def test_second_derivatives_are_refused(rng):
         torch.func.jacrev(torch.func.grad(lambda x: sst.signature(x, 3).sum()))(x)
 
 
-def test_bad_tensors():
+def test_bad_tensors_and_options():
+    with pytest.raises(TypeError, match="embd"):
+        sst.Signature(3, embd="time")
     with pytest.raises(ValueError, match=r"x\.cpu\(\)"):
         sst.signature(torch.ones(3, 2, device="meta"), 2)
     with pytest.raises(TypeError, match="pass lengths"):

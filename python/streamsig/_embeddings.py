@@ -187,7 +187,6 @@ _BY_SHORTHAND = {
     kind.shorthand: kind()
     for kind in (Time, LeadLag, TimeJoined, Axis, Basepoint, Visibility, CumSum)
 }
-_BY_SHORTHAND["cum_sum"] = CumSum()
 
 
 def as_chain(embed: Embed) -> tuple[Embedding, ...]:

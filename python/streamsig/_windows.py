@@ -131,7 +131,7 @@ class Trailing(Window):
     ----------
     duration : str, timedelta, float or None
         Such as ``"90s"``; ``None`` takes all history. A number is in seconds, or in the unit of
-        numeric times, or in points if there are no times. Text and timedeltas read numeric times
+        numeric times, or in steps if there are no times. Text and timedeltas read numeric times
         as seconds.
     at : table, optional
         Queries, with the streams' ``by`` and ``time`` columns. Then there is one row for each, in
@@ -168,7 +168,7 @@ class Trailing(Window):
         if batch.native[3] is None and not (self.duration is None or is_number(self.duration)):
             raise ValueError(
                 f"{self!r} needs times, but x has none; pass Streams with times, or a number of "
-                "points as the duration"
+                "steps as the duration"
             )
         queries = None
         if self.at is not None:

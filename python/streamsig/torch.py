@@ -5,6 +5,7 @@ Second derivatives are refused.
 """
 
 import ast
+import inspect
 import operator
 from functools import lru_cache
 from typing import Any
@@ -74,6 +75,8 @@ def logsignature(
 class _Layer(torch.nn.Module):
     def __init__(self, depth: int, **options: Any) -> None:
         super().__init__()
+        transform = logsignature if isinstance(self, LogSignature) else signature
+        inspect.signature(transform).bind(None, depth, **options)  # refuses unknown options
         self.depth, self.options = depth, options
 
     def extra_repr(self) -> str:
@@ -120,7 +123,7 @@ def _spell(depth: int, embed: Embed, window: Any, words: Words, basis: Any, n_jo
     """The settings as a literal, since an operator takes only tensors and plain values."""
     if isinstance(window, Trailing):
         if window.at is not None or not (window.duration is None or is_number(window.duration)):
-            raise ValueError("tensors have no times, so Trailing takes just a number of points")
+            raise ValueError("tensors have no times, so Trailing takes just a number of steps")
         window = Trailing(as_seconds(window.duration))
     parts: list[Any] = [*as_chain(embed), *([] if window is None else [as_window(window)])]
     fields = [(type(p).__name__, [getattr(p, name) for name in p.__match_args__]) for p in parts]

@@ -11,7 +11,7 @@ use super::Goal;
 use super::finish::Assembler;
 use super::rows::{Call, Job, overflow};
 use super::scratch::{Scratch, carve};
-use super::store::{gather, prefetch_start, store};
+use super::store::{gather, store};
 use super::tile::{Extent, Leg, Tile};
 use super::worker::Worker;
 use crate::algebra::program::Slot;
@@ -176,8 +176,6 @@ impl<'a, T: Real> Joiner<'a, T> {
                 active -= 1;
             }
             let groups = &mut groups[..active];
-            // Fetched while the tensors are worked out, the rows are at hand when they are done.
-            groups.iter().for_each(|group| prefetch_start(group.jobs[at].row));
             let last_point = |lane: usize, at: usize| groups[lane].jobs[at].slice.stop - 1;
             let steps = |lane| last_point(lane, at.max(1) - 1)..last_point(lane, at);
             self.extender.extend(Side::Back, prefix, &streams[..active], steps)?;

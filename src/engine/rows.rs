@@ -1,13 +1,14 @@
 //! Scheduling: from the slices of a call to tiles and lone streams, across threads.
 
 use super::lone::Route;
+use super::store::prefetch_start;
 use super::tile::{Extent, Leg, Tile};
 use super::worker::Worker;
 use super::{Engine, Goal, Output};
 use crate::control::{Control, TASK_CYCLES};
 use crate::error::{Error, Result};
 use crate::simd::{LANES, Real};
-use crate::streams::{Slice, Streams};
+use crate::streams::{Slice, Stream, Streams};
 
 /// Rows are sorted by length among this many neighbors.
 const NEIGHBORS: usize = 1024;
@@ -147,7 +148,16 @@ impl<'a, T: Real> Call<'a, T> {
         let mut units = self.units(extent.goal(), true, jobs);
         self.control.for_chunks(&mut units, per_task.max(1), |_, units| {
             let mut worker = None;
-            for Unit { jobs, route } in units {
+            let mut units = units.iter_mut().peekable();
+            while let Some(Unit { jobs, route }) = units.next() {
+                // The feed fetches ahead in an array, but cannot know where other streams start.
+                if let Some(next) = units.peek().filter(|_| !self.streams.is_array()) {
+                    for Stream { values, points, .. } in
+                        next.jobs.iter().map(|job| self.streams.get(job.slice))
+                    {
+                        prefetch_start(&values[..points * self.streams.channels()]);
+                    }
+                }
                 if let Some(route) = *route {
                     self.write_lone(extent, route, jobs[0].slice, jobs[0].row)?;
                     continue;

@@ -184,6 +184,10 @@ impl<'a, T: Real> Streams<'a, T> {
         }
     }
 
+    pub(crate) fn is_array(&self) -> bool {
+        matches!(self.layout, Layout::Equal { .. })
+    }
+
     pub(crate) fn times(&self) -> Option<Times<'a>> {
         self.times
     }
