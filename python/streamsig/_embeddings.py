@@ -193,7 +193,8 @@ def as_chain(embed: Embed) -> tuple[Embedding, ...]:
     """`embed` as a tuple of embeddings."""
     if embed is None:
         return ()
-    return tuple(map(_as_embedding, embed if isinstance(embed, list | tuple) else [embed]))
+    # A tuple of types, since the compiler of PyTorch 2.6 cannot trace a union.
+    return tuple(map(_as_embedding, embed if isinstance(embed, (list, tuple)) else [embed]))
 
 
 def _as_embedding(item: Any) -> Embedding:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
 from streamsig._table import Table
@@ -89,8 +90,14 @@ def indicators(model: Any, X: Any, y: ArrayLike) -> Indicators:
     -1             5         0
     1              0         5
     """
+    check_classifier(model)
     scores = scores_of(model, X)
     return measure(model.classes_, check_labels(len(scores), y, None)[0], scores, model.predict(X))
+
+
+def check_classifier(model: Any) -> None:
+    if not (isinstance(model, BaseEstimator) and is_classifier(model)):
+        raise TypeError(f"model must be a classifier, not {type(model).__name__}")
 
 
 def scores_of(model: Any, X: Any) -> Floats:

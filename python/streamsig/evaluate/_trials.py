@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from streamsig._threads import thread_count
-from streamsig.evaluate._indicators import NAMES, Indicators, measure, scores_of
+from streamsig.evaluate._indicators import NAMES, Indicators, check_classifier, measure, scores_of
 from streamsig.learn._features import Features
 from streamsig.learn._inputs import as_generator
 from streamsig.learn._lasso import Floats, Indices
@@ -49,9 +49,8 @@ class Experiment:
     """A model and labeled streams. A `SignatureLassoClassifier` gets its signatures just once."""
 
     def __init__(self, model: Any, X: Any, y: ArrayLike, groups: ArrayLike | None) -> None:
+        check_classifier(model)
         self._model = clone(model)
-        if not is_classifier(model):
-            raise TypeError(f"model must be a classifier, not {type(model).__name__}")
         if isinstance(getattr(model, "cv", None), Iterable):
             raise ValueError("model.cv lists fixed folds, which fit no split; pass a splitter")
         self.names: list[str] = []

@@ -64,7 +64,7 @@ def solve(
     Ridge and least squares see the standardized features times their `emphasis`, so a larger one
     means less shrinkage. With `shared`, ridge chooses one alpha for all targets.
     """
-    width = summary.width
+    width, alpha = summary.width, None if alpha is None else float(alpha)
     whole = Moments.pool(summary.parts)
     scaler = summary.scaler(whole)
     lasso = penalty == "lasso" and alpha != 0

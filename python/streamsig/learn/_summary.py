@@ -46,6 +46,9 @@ class Folds:
         if isinstance(cv, Integral):
             if int(cv) < 2:
                 raise ValueError(f"cv must be at least 2, not {cv}")
+            # More rows may come later, so a few folds can be empty for now.
+            if int(cv) > max(rows, 100):
+                raise ValueError(f"cv is {cv}, but there are only {rows} streams; use fewer folds")
             return cls.interleaved(rows, int(cv))
         splits = list(check_cv(cv).split(np.arange(rows)))
         if not splits:
