@@ -144,6 +144,7 @@ def test_names_carry_through():
     by_number = ss.signature(streams, 2, embed=["time", ss.LeadLag(lag=[1])])
     assert np.array_equal(ss.signature(streams, 2, embed=chain), by_number)
     assert ss.feature_names(["time"], 1, embed="time") == ["S(time_)", "S(time)"]
+    assert ss.feature_names(99, 9, words=[(98, 0), (3,)]) == ["S(x98,x0)", "S(x3)"]
     assert ss.feature_names(2, 2, basis="words") == ["L(x0)", "L(x1)", "L(x0,x1)"]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from streamsig import _native
 from streamsig._checks import as_basis, as_integer
 from streamsig._embeddings import Embed, Names, as_chain, resolve
+from streamsig._plans import Words, as_words
 from streamsig._streams import as_channel_names
 
 
@@ -44,7 +45,12 @@ def as_channels(channels: int | Iterable[str]) -> int | Names:
 
 
 def feature_names(
-    channels: int | Iterable[str], depth: int, *, embed: Embed = (), basis: str | None = None
+    channels: int | Iterable[str],
+    depth: int,
+    *,
+    embed: Embed = (),
+    basis: str | None = None,
+    words: Words = None,
 ) -> list[str]:
     """The name of each column of a signature or, with a `basis`, of a log-signature.
 
@@ -52,7 +58,7 @@ def feature_names(
     ----------
     channels : int or sequence of str
         The channels before embedding. Unnamed ones are ``x0``, ``x1``, ...
-    depth, embed
+    depth, embed, words
         As for `signature`.
     basis : {"lyndon", "words", "tensor"}, optional
         Lyndon coordinates read ``L([a,[a,b]])``, and the other two ``L(a,a,b)``.
@@ -66,6 +72,10 @@ def feature_names(
     ['L([time,price])', 'L([time,[time,price]])', 'L([[time,price],price])']
     """
     depth, names = as_integer(depth, "depth", 1), resolve(as_chain(embed), as_channels(channels))[1]
+    if words is not None:
+        chosen = as_words(words)
+        _native.Transform(len(names), depth, (), basis, chosen)  # refuses what `signature` would
+        return [f"S({','.join(names[letter] for letter in word)})" for word in chosen]
     # This refuses an unknown basis, or too many columns, before any is spelled out.
     _native.Algebra(len(names), depth).width(None if basis is None else as_basis(basis))
     if basis in (None, "tensor"):
