@@ -327,7 +327,7 @@ def test_an_odd_array_that_is_accepted_gives_the_right_rows(x, depth):
     values = values[:, None] if values.ndim == 1 else values
     assert got.shape[:-1] == values.shape[:-2]
     for index in np.ndindex(got.shape[:-1]):
-        want = reference.signature(values[index], depth)
-        reference.assert_close(
-            got[index], want.astype(got.dtype), 1e-6 if got.itemsize == 4 else 1e-11
-        )
+        error = np.abs(got[index] - reference.signature(values[index], depth))
+        allowed = (1e-7 if got.itemsize == 4 else 1e-11) * reference.scales(values[index], depth)[0]
+        # The reference has the range to hold terms that underflow in the result.
+        assert (error <= allowed + np.finfo(got.dtype).tiny).all()

@@ -69,7 +69,7 @@ class Views:
         values = self.scaler.transform(_resampled(streams, self.points)).clip(-_LARGEST, _LARGEST)
         rows = np.empty((len(streams), self.width), dtype=np.float32)
         # Arrays come back from a pickle in any alignment.
-        weights, shapes = (np.require(a, requirements="CA") for a in (self.weights, self.shapes))
+        weights, shapes = (np.require(a, None, ["C", "A"]) for a in (self.weights, self.shapes))
         _native.pool_views(values, weights, shapes, rows, as_jobs(n_jobs))
         return rows
 
