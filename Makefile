@@ -52,3 +52,9 @@ everything: .venv/.built .venv/.group-frameworks .venv/.group-peers
 .venv/.group-%: .venv/.created pyproject.toml
 	$(BIN)/pip install --quiet --group $*
 	touch $@
+
+# iisignature builds from source, and imports NumPy there without declaring it.
+.venv/.group-peers: .venv/.created pyproject.toml | .venv/.built
+	$(BIN)/pip install --quiet --upgrade setuptools wheel
+	$(BIN)/pip install --quiet --no-build-isolation --group peers
+	touch $@
