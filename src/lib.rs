@@ -23,6 +23,7 @@
 
 mod algebra;
 mod control;
+mod embedder;
 mod engine;
 mod error;
 #[cfg(feature = "python")]
@@ -34,12 +35,13 @@ mod transform;
 mod words;
 
 pub use algebra::{Algebra, Basis};
+pub use embedder::Embedder;
 pub use engine::mean::Moments;
 pub use error::{Error, MAX_DEPTH, MAX_FEATURES, MAX_TERMS, Result};
 pub use running::{History, RunningSignature, Stamp};
 pub use simd::{Real, SimdLevel};
 pub use streams::{Embedding, Queries, Slice, Streams, Times, Window};
-pub use transform::{Embedder, Transform, TransformBuilder};
+pub use transform::{Transform, TransformBuilder};
 pub use words::{Word, lyndon_words, shuffle, standard_cut, words};
 
 #[cfg(doctest)]

@@ -1,18 +1,15 @@
 //! The crate's main value: settings in, rows out.
 
-use crate::algebra::{Basis, narrow_into};
+use crate::algebra::Basis;
 use crate::control::Control;
-use crate::engine::gradient::Cotangent;
+use crate::engine::gradient::{self, Cotangent};
 use crate::engine::mean::Moments;
 use crate::engine::rows::{Call, Slices};
-use crate::engine::{Engine, Output, staged};
+use crate::engine::{Engine, Output};
 use crate::error::{Error, Result, check_length, check_positive, zeros};
 use crate::simd::{Real, SimdLevel};
 use crate::streams::{Chain, Embedding, Slice, Streams, Window};
 use crate::words::{Shape, Word};
-
-/// A gradient costs about this many forward passes.
-pub(crate) const VJP_COST: f64 = 4.0;
 
 /// Turns streams into rows of signature or log-signature features.
 ///
@@ -214,7 +211,7 @@ impl Transform {
         let rows = window.map_or(Ok(streams.len()), |window| window.count(streams))?;
         self.check_rows("cotangent", cotangent, rows)?;
         let slices = window.map(|window| window.slices(streams)).transpose()?;
-        let control = Control::for_cycles(VJP_COST * self.cycles(streams, slices.as_deref()));
+        let control = Control::for_cycles(gradient::COST * self.cycles(streams, slices.as_deref()));
         self.vjp_under(control, streams, slices.as_deref(), Cotangent::Rows(cotangent), gradient)
     }
 
@@ -226,7 +223,7 @@ impl Transform {
         cotangent: &[T],
         gradient: &mut [T],
     ) -> Result<()> {
-        let control = Control::for_cycles(VJP_COST * self.cycles(streams, None));
+        let control = Control::for_cycles(gradient::COST * self.cycles(streams, None));
         self.vjp_under(control, streams, None, Cotangent::Mean(cotangent, weights), gradient)
     }
 
@@ -291,66 +288,5 @@ impl Transform {
     ) -> Result<Moments> {
         let call = Call { engine: &self.engine, streams: *streams, control };
         call.checked(true, || call.moments(weights))
-    }
-}
-
-/// Spells out the points that a transform sees after its embeddings.
-///
-/// ```
-/// use streamsig::{Embedder, Embedding, Streams};
-///
-/// let embedder = Embedder::new(1, &[Embedding::LeadLag { lag: None }])?;
-/// let mut points = vec![0.0; embedder.points(2) * embedder.channels()];
-/// embedder.write(&Streams::single(&[1.0, 4.0], 1)?, &mut points)?;
-/// assert_eq!(points, [1.0, 1.0, 4.0, 1.0, 4.0, 4.0]);
-/// # Ok::<(), streamsig::Error>(())
-/// ```
-#[derive(Debug)]
-pub struct Embedder {
-    chain: Chain,
-}
-
-impl Embedder {
-    /// For streams of `channels` channels.
-    pub fn new(channels: usize, embeddings: &[Embedding]) -> Result<Self> {
-        Ok(Self { chain: Chain::new(channels, embeddings)? })
-    }
-
-    /// The number of channels after embedding.
-    pub fn channels(&self) -> usize {
-        self.chain.last.channels()
-    }
-
-    /// How many points a stream of `points` becomes.
-    pub fn points(&self, points: usize) -> usize {
-        if points == 0 { 0 } else { self.chain.points(points) }
-    }
-
-    /// Writes the embedded streams end to end.
-    pub fn write<T: Real>(&self, streams: &Streams<T>, out: &mut [T]) -> Result<()> {
-        self.write_under(Control::for_cycles(0.0), streams, out)
-    }
-
-    pub(crate) fn write_under<T: Real>(
-        &self,
-        control: Control,
-        streams: &Streams<T>,
-        mut out: &mut [T],
-    ) -> Result<()> {
-        self.chain.check(streams.channels(), streams.times().is_some())?;
-        let sizes = (0..streams.len()).map(|stream| self.points(streams.points(stream)));
-        let points = sizes.fold(0, usize::saturating_add);
-        check_length("out", out.len(), points.saturating_mul(self.channels()))?;
-        streams.check_finite()?;
-        for stream in 0..streams.len() {
-            let values =
-                staged::embed(control, self.chain.patterns(), streams.get(streams.whole(stream)))?;
-            let own;
-            (own, out) = out.split_at_mut(values.len());
-            if !narrow_into(values.into_iter(), own) {
-                return Err(Error::Overflow { stream });
-            }
-        }
-        Ok(())
     }
 }

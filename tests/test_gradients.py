@@ -78,6 +78,16 @@ def test_gradients_through_embeddings_and_windows(rng, chain, window, kind):
     assert_matches_differences(rng, kind, streams, 3, embed=chain, window=window)
 
 
+@pytest.mark.parametrize("kind", ["signature", "lyndon", "chosen"])
+@pytest.mark.parametrize(
+    "window", [ss.Sliding(1500, 3), ss.Sliding(500), ss.Expanding(), ss.Trailing(900.0)], ids=str
+)
+@pytest.mark.parametrize("chain", [(), ("time",), *CHAINS[:4]], ids=str)
+def test_gradients_of_long_overlapping_windows(rng, chain, window, kind):
+    streams = ragged(rng, [3, 4000, 1700], 2, timed=True)
+    assert_matches_differences(rng, kind, streams, 3, embed=chain, window=window)
+
+
 @pytest.mark.parametrize("chain", CHAINS[:4], ids=str)
 def test_gradients_of_a_long_embedded_stream(rng, chain):
     assert_matches_differences(rng, "signature", ragged(rng, [20_000], 2), 3, embed=chain)

@@ -63,15 +63,27 @@ impl Assembler<'_> {
         }
         if pattern.normalizes() {
             let [scales, factors] = carve(scratch, [pattern.channels(), tensor.len()]);
-            for (channel, scale) in scales.iter_mut().enumerate() {
-                *scale = pattern.scaled(simd, channel, L::splat(1.0), duration);
-            }
-            self.space.monomials(simd, scales, false, factors);
+            self.clock_factors(simd, duration, scales, factors);
             for (value, &factor) in tensor.iter_mut().zip(&*factors) {
                 *value = value.mul(simd, factor);
             }
         }
         self.settle_clocks(simd, duration, tensor);
+    }
+
+    /// What normalizing the clocks multiplies each channel and each word by.
+    #[inline(always)]
+    pub fn clock_factors<S: Simd, L: Lane>(
+        self,
+        simd: S,
+        duration: L,
+        channels: &mut [L],
+        words: &mut [L],
+    ) {
+        for (channel, scale) in channels.iter_mut().enumerate() {
+            *scale = self.pattern.scaled(simd, channel, L::splat(1.0), duration);
+        }
+        self.space.monomials(simd, channels, false, words);
     }
 
     /// Gives each clock its exact total.

@@ -3,6 +3,7 @@
 use super::Goal;
 use super::lone::{Route, pieces};
 use super::mean::check_weights;
+use super::overlap::group_size;
 use super::reverse::{Patch, Reverser};
 use super::rows::{Call, Job, Unit};
 use super::staged::Staged;
@@ -13,12 +14,18 @@ use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
 
+/// A gradient costs about this many forward passes.
+pub(crate) const COST: f64 = 4.0;
+
+/// A batch of long windows may hold a few tensors for each, of this many values in all.
+const SHARED_VALUES: usize = 1 << 21;
+
 /// Two tensors are kept for each piece of a long stream.
 const MAX_TILES: usize = 8;
 const MAX_TASK_ROWS: usize = 512;
 
 /// A row's cotangent, and the position of its slice in the gradient.
-type Seed<'c, C> = (&'c [C], usize);
+pub(super) type Seed<'c, C> = (&'c [C], usize);
 
 /// What a gradient is taken of.
 #[derive(Clone, Copy)]
@@ -101,7 +108,13 @@ impl<T: Real> Call<'_, T> {
             if rows.is_empty() {
                 return Ok(());
             }
-            let batches: Vec<_> = rows.chunks(MAX_TASK_ROWS).collect();
+            let mut size = MAX_TASK_ROWS;
+            if windows.is_some() {
+                // Each batch reverses its first window afresh, so long windows go in large ones.
+                let longest = rows.iter().map(|&row| slice(row).steps()).max().unwrap_or(0);
+                size = size.max(longest.min(SHARED_VALUES / self.engine.space().width()));
+            }
+            let batches: Vec<_> = rows.chunks(size).collect();
             let patch = |batch: usize| self.staged_patch(batches[batch].iter().map(job).collect());
             let Patch { start, mut values } = self.control.reduce(0..batches.len(), &patch, &Patch::merged)?;
             if let Cotangent::Mean(_, weights) = seeds {
@@ -130,12 +143,28 @@ impl<T: Real> Call<'_, T> {
     }
 
     /// The gradient of jobs that are sorted by position, through the whole chain.
-    fn staged_patch(&self, mut jobs: Vec<Job<Seed<T>>>) -> Result<Patch> {
+    fn staged_patch(&self, jobs: Vec<Job<Seed<T>>>) -> Result<Patch> {
         let earlier = &self.engine.chain.earlier;
-        if earlier.is_empty() {
-            return self.patch(&mut jobs);
-        }
         let mut patch = self.zero_patch(&jobs);
+        if earlier.is_empty() {
+            let is_whole = |job: &Job<_>| job.slice == self.streams.whole(job.slice.stream);
+            let most = match jobs.iter().all(is_whole) {
+                true => 1,
+                false => (SHARED_VALUES / self.engine.space().width()).max(LANES),
+            };
+            let (mut apart, mut rest) = (Vec::with_capacity(jobs.len()), &jobs[..]);
+            while !rest.is_empty() {
+                let group;
+                (group, rest) = rest.split_at(group_size(rest, most));
+                if group.len() > 1 && self.shares_gradient(group) {
+                    self.add_shared(group, &mut patch)?;
+                } else {
+                    apart.extend_from_slice(group);
+                }
+            }
+            self.add_apart(&mut apart, &mut patch)?;
+            return Ok(patch);
+        }
         for jobs in jobs.chunks(Staged::SLICES_AT_ONCE) {
             Staged::new(self, jobs.iter().map(|job| job.slice))?.run(self, |call| {
                 let (mut inner, mut starts) = (Vec::new(), vec![0]);
@@ -148,9 +177,10 @@ impl<T: Real> Call<'_, T> {
                         starts[stream] + call.streams.points(stream) * call.streams.channels(),
                     );
                 }
-                let embedded = call.patch(&mut inner)?.values;
+                let mut embedded = call.zero_patch(&inner);
+                call.add_apart(&mut inner, &mut embedded)?;
                 for (job, own) in jobs.iter().zip(starts.windows(2)) {
-                    let mut gradient = embedded[own[0]..own[1]].to_vec();
+                    let mut gradient = embedded.values[own[0]..own[1]].to_vec();
                     for (stage, pattern) in earlier.iter().enumerate().rev() {
                         let points =
                             earlier[..stage].iter().fold(job.slice.steps() + 1, |n, p| p.points(n));
@@ -164,9 +194,8 @@ impl<T: Real> Call<'_, T> {
         Ok(patch)
     }
 
-    /// The gradient of jobs that are sorted by position, through the fused pattern.
-    fn patch<C: Real>(&self, jobs: &mut [Job<Seed<C>>]) -> Result<Patch> {
-        let mut patch = self.zero_patch(jobs);
+    /// Adds each job's gradient on its own, through the fused pattern. Reorders the jobs.
+    fn add_apart<C: Real>(&self, jobs: &mut [Job<Seed<C>>], patch: &mut Patch) -> Result<()> {
         let mut reverser = None;
         for Unit { jobs, route } in self.units(Goal::Rows, false, jobs) {
             if let Some(Route::Pieces(tiles)) = route {
@@ -182,17 +211,17 @@ impl<T: Real> Call<'_, T> {
             reverser.run(
                 (Goal::Rows, &tile),
                 &cotangents[..tile.count],
-                (&positions[..tile.count], &mut patch),
+                (&positions[..tile.count], patch),
             )?;
         }
-        Ok(patch)
+        Ok(())
     }
 
     /// Goes back through the readout and the products, which gives each piece its own cotangent.
     fn patch_in_pieces<C: Real>(&self, job: &Job<Seed<C>>, tiles: usize) -> Result<Patch> {
         let (engine, stream, (cotangent, position)) =
             (self.engine, self.streams.get(job.slice), job.row);
-        let (space, readout, width) = (engine.space(), engine.readout(), engine.space().width());
+        let (readout, width) = (engine.readout(), engine.space().width());
         let tile = |index| pieces(stream, Extent::Whole, (index, tiles));
         let mut tensors = zeros(tiles * LANES * width)?;
         self.control.for_chunks(&mut tensors, LANES * width, |start, out| {
@@ -206,23 +235,15 @@ impl<T: Real> Call<'_, T> {
             engine.product((before, piece), &mut next[..width]);
         }
         let (prefixes, slots) = prefixes.split_at_mut(tensors.len());
-        readout.run(engine.level, slots);
         let mut outer = vec![0.0; readout.slots];
-        readout
-            .columns
-            .iter()
-            .zip(cotangent)
-            .for_each(|(&slot, c)| outer[slot as usize] += c.widen());
-        with_simd!(engine.level, simd => readout.run_back(simd, slots, &mut outer));
+        engine.read_back(slots, cotangent, &mut outer);
         outer.truncate(width);
         let (mut of_prefix, mut of_piece) = (vec![0.0; width], vec![0.0; width]);
         for (piece, prefix) in
             tensors.chunks_exact_mut(width).zip(prefixes.chunks_exact(width)).rev()
         {
             self.control.check()?;
-            with_simd!(engine.level, _simd => {
-                space.product_back((prefix, piece), &outer, (&mut of_prefix, &mut of_piece))
-            });
+            engine.product_back((prefix, piece), &outer, (&mut of_prefix, &mut of_piece));
             piece.copy_from_slice(&of_piece);
             std::mem::swap(&mut outer, &mut of_prefix);
         }

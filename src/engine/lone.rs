@@ -67,6 +67,28 @@ impl Engine {
         self.space().product(self.level, factors, out);
     }
 
+    pub(super) fn product_back(
+        &self,
+        factors: (&[f64], &[f64]),
+        cotangent: &[f64],
+        out: (&mut [f64], &mut [f64]),
+    ) {
+        with_simd!(self.level, _simd => self.space().product_back(factors, cotangent, out));
+    }
+
+    /// The adjoint of [`Self::read`]: the front of `out` gets the cotangent of the tensor.
+    pub(super) fn read_back<C: Real>(&self, slots: &mut [f64], cotangent: &[C], out: &mut [f64]) {
+        let readout = self.readout();
+        readout.run(self.level, slots);
+        out.fill(0.0);
+        readout
+            .columns
+            .iter()
+            .zip(cotangent)
+            .for_each(|(&slot, c)| out[slot as usize] += c.widen());
+        with_simd!(self.level, simd => readout.run_back(simd, slots, out));
+    }
+
     /// [`Assembler::attach`] for one stream.
     pub(crate) fn attach(
         &self,

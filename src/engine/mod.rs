@@ -11,6 +11,7 @@ pub(crate) mod gradient;
 mod lone;
 pub(crate) mod mean;
 mod overlap;
+mod overlap_back;
 mod plan;
 #[cfg(feature = "python")]
 pub(crate) mod pooling;

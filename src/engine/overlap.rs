@@ -35,7 +35,7 @@ struct Group<'j, 'o, O> {
 }
 
 /// How many of the leading jobs make one group.
-fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
+pub(super) fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
     let first = jobs[0].slice;
     let follows = |pair: &&[Job<R>]| {
         let (before, next) = (pair[0].slice, pair[1].slice);
@@ -44,7 +44,8 @@ fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
     1 + jobs.windows(2).take(most - 1).take_while(follows).count()
 }
 
-fn core<R>(jobs: &[Job<R>]) -> Slice {
+/// The points that all windows of a group hold.
+pub(super) fn core<R>(jobs: &[Job<R>]) -> Slice {
     Slice { start: jobs[jobs.len() - 1].slice.start, ..jobs[0].slice }
 }
 

@@ -18,6 +18,7 @@ const NEIGHBORS: usize = 1024;
 const WINDOW_NEIGHBORS: usize = 1 << 14;
 
 /// A slice, and where its row goes or comes from.
+#[derive(Clone, Copy)]
 pub(super) struct Job<R> {
     pub slice: Slice,
     pub row: R,

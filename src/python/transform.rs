@@ -9,8 +9,7 @@ use pyo3::types::{PyInt, PyTuple};
 use super::arrays::{Batch, addresses, holds, slice, slice_mut, with_streams};
 use super::settings::{self, Named, WindowSpec, with_window};
 use super::threads::run;
-use crate::engine::gradient::Cotangent;
-use crate::transform::VJP_COST;
+use crate::engine::gradient::{self, Cotangent};
 use crate::{Moments, Real, Slice, Streams, Word};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -105,7 +104,7 @@ impl Transform {
             };
             let (slices, gradient) =
                 (slices.as_deref(), slice_mut(out, occupied.chain([addresses(values)]))?);
-            run(out.py(), n_jobs, VJP_COST * self.0.cycles(streams, slices), |control| {
+            run(out.py(), n_jobs, gradient::COST * self.0.cycles(streams, slices), |control| {
                 self.0.vjp_under(control, streams, slices, cotangent, gradient)
             })
         })
