@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import iisignature
@@ -65,19 +66,34 @@ def kinds_of_input():
         row(f"{channels}, {depth}", *(f"{time / plain:.2f}" for time in others))
 
 
-def threads_and_float32():
-    columns = ("two threads over one", "float32, against pysiglib's float32")
-    table("Threads and precision", "streams, points, channels, depth", *columns)
+def threads():
+    """Two calls side by side share nothing, so they show what the machine's second core gives."""
+    columns = ("n_jobs=2", "two separate calls on halves")
+    table("Speed with two threads over that with one", "streams, points, channels, depth", *columns)
+    ratios = []
+    with ThreadPoolExecutor(2) as pool:
+        for *shape, depth in TUNED:
+            x, call = walks(*shape), partial(ss.signature, depth=depth, n_jobs=1)
+            one, *two = race(
+                partial(call, x),
+                partial(call, x, n_jobs=2),
+                lambda call=call, x=x: list(pool.map(call, np.split(x, 2))),
+                rounds=30,
+            )
+            ratios.append([one / time for time in two])
+            row(", ".join(map(str, (*shape, depth))), *(f"{ratio:.2f}x" for ratio in ratios[-1]))
+    summarize(ratios, digits=2)
+
+
+def single_precision():
+    table("float32 against pysiglib's float32", "streams, points, channels, depth", "signature")
     ratios = []
     for *shape, depth in TUNED:
-        x = walks(*shape)
-        threads = speedup(*(partial(ss.signature, x, depth, n_jobs=n) for n in (2, 1)), rounds=15)
-        calls = (
-            partial(f, x.astype(np.float32), depth, n_jobs=1) for f in (ss.signature, pysiglib.sig)
-        )
-        ratios.append([threads, speedup(*calls, tolerance=1e-3, rounds=2)])
-        row(", ".join(map(str, (*shape, depth))), f"{threads:.2f}x", f"{ratios[-1][1]:.1f}x")
-    summarize(ratios, digits=2)
+        x = walks(*shape).astype(np.float32)
+        calls = (partial(call, x, depth, n_jobs=1) for call in (ss.signature, pysiglib.sig))
+        ratios.append([speedup(*calls, tolerance=1e-3, rounds=3)])
+        row(", ".join(map(str, (*shape, depth))), f"{ratios[-1][0]:.1f}x")
+    summarize(ratios)
 
 
 def growth():
@@ -111,7 +127,8 @@ def main():
         small_batches,
         single_streams,
         kinds_of_input,
-        threads_and_float32,
+        threads,
+        single_precision,
         growth,
         first_calls,
     ):

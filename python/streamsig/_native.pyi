@@ -14,6 +14,7 @@ __all__ = [
     "are_alike",
     "lyndon_words",
     "merge_moments",
+    "pool_views",
     "shuffle",
     "simd_levels",
     "small_call",
