@@ -197,6 +197,8 @@ class _Rows(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor) -> Any:
         inputs = (*ctx.saved_tensors, cotangent, ctx.settings)
+        if not torch.is_grad_enabled():
+            return _vjp(*inputs), None, None
         return _Gradient.apply(*inputs), None, None  # type: ignore[no-untyped-call]
 
 
