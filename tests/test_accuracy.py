@@ -86,7 +86,7 @@ def test_agrees_with_iisignature(rng, channels, depth):
     x = rng.standard_normal((20, 40, channels)).cumsum(1) / 6
     assert_close(ss.signature(x, depth), iisignature.sig(x, depth))
     prepared = iisignature.prepare(channels, depth, "sx")
-    assert_close(ss.logsignature(x, depth), iisignature.logsig(x, prepared, "s"), 1e-7)
+    assert_close(ss.logsignature(x, depth), iisignature.logsig(x, prepared, "s"))
     tensor = iisignature.logsig(x, prepared, "x")
     assert_close(ss.logsignature(x, depth, basis="tensor"), tensor)
     columns = [ss.words(channels, depth).index(w) for w in ss.lyndon_words(channels, depth)]
