@@ -1,7 +1,6 @@
 //! Streams that would waste a tile: long ones are cut into pieces, which fill the lanes and
 //! threads, and short ones take Horner's rule on their whole tensor.
 
-use super::finish::Assembler;
 use super::rows::{Call, overflow};
 use super::scratch::carve;
 use super::tile::{Extent, Leg, Tile};
@@ -14,7 +13,7 @@ use crate::simd::{LANES, Real, with_simd};
 use crate::streams::pattern::Part;
 use crate::streams::{Slice, Stream};
 
-/// A stream of more steps is always cut, so that threads can share it.
+/// A stream of more steps is cut even at a small extra cost, so that threads can share it.
 const LONG_STEPS: usize = 1 << 14;
 
 /// Enough tasks for the threads; more would only add joins.
@@ -45,7 +44,6 @@ impl Engine {
         }
         let apart = routes.fold(cost, |sum, (_, (_, cost))| sum + cost);
         let together = self.tile_cost(goal).of(longest);
-        // Long streams are worth a little extra work, for the threads' sake.
         let allowance = if longest > LONG_STEPS { 1.25 } else { 1.0 };
         (apart < allowance * together).then_some(route)
     }
@@ -57,61 +55,6 @@ impl Engine {
         let pieces = if steps >= LANES { joined } else { f64::INFINITY };
         let dense = if dense_allowed { self.costs.dense.of(steps) } else { f64::INFINITY };
         if dense < pieces { (Route::Dense, dense) } else { (Route::Pieces(tiles), pieces) }
-    }
-
-    pub(crate) fn assembler(&self) -> Assembler<'_> {
-        Assembler { pattern: &self.chain.last, space: self.space() }
-    }
-
-    pub(crate) fn product(&self, factors: (&[f64], &[f64]), out: &mut [f64]) {
-        self.space().product(self.level, factors, out);
-    }
-
-    pub(super) fn product_back(
-        &self,
-        factors: (&[f64], &[f64]),
-        cotangent: &[f64],
-        out: (&mut [f64], &mut [f64]),
-    ) {
-        with_simd!(self.level, _simd => self.space().product_back(factors, cotangent, out));
-    }
-
-    /// The adjoint of [`Self::read`]: the front of `out` gets the cotangent of the tensor.
-    pub(super) fn read_back<C: Real>(&self, slots: &mut [f64], cotangent: &[C], out: &mut [f64]) {
-        let readout = self.readout();
-        readout.run(self.level, slots);
-        out.fill(0.0);
-        readout
-            .columns
-            .iter()
-            .zip(cotangent)
-            .for_each(|(&slot, c)| out[slot as usize] += c.widen());
-        with_simd!(self.level, simd => readout.run_back(simd, slots, out));
-    }
-
-    /// [`Assembler::attach`] for one stream.
-    pub(crate) fn attach(
-        &self,
-        at: (Side, Part),
-        columns: &[f64],
-        to: &mut [f64],
-        room: &mut [f64],
-    ) {
-        let assembler = self.assembler();
-        with_simd!(self.level, simd => assembler.attach(simd, at, columns, to, room));
-    }
-
-    /// [`Assembler::finish`] for one stream.
-    pub(crate) fn finish(&self, ends: [&[f64]; 2], tensor: &mut [f64], room: &mut [f64]) {
-        let assembler = self.assembler();
-        with_simd!(self.level, simd => assembler.finish(simd, ends, tensor, room));
-    }
-
-    /// Writes the row of the tensor at the front of `slots`, and says whether it is finite.
-    pub(crate) fn read<O: Real>(&self, slots: &mut [f64], row: &mut [O]) -> bool {
-        let readout = self.readout();
-        readout.run(self.level, slots);
-        narrow_into(readout.columns.iter().map(|&slot| slots[slot as usize]), row)
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) mod pooling;
 mod reverse;
 pub(crate) mod rows;
 pub(crate) mod scratch;
+mod single;
 pub(crate) mod staged;
 mod store;
 mod tile;

@@ -1,0 +1,65 @@
+//! Operations on one stream's whole tensor, for lone streams, running signatures and gradients.
+
+use super::Engine;
+use super::finish::Assembler;
+use crate::algebra::narrow_into;
+use crate::algebra::tensor::Side;
+use crate::simd::{Real, with_simd};
+use crate::streams::pattern::Part;
+
+impl Engine {
+    pub(crate) fn assembler(&self) -> Assembler<'_> {
+        Assembler { pattern: &self.chain.last, space: self.space() }
+    }
+
+    pub(crate) fn product(&self, factors: (&[f64], &[f64]), out: &mut [f64]) {
+        self.space().product(self.level, factors, out);
+    }
+
+    pub(super) fn product_back(
+        &self,
+        factors: (&[f64], &[f64]),
+        cotangent: &[f64],
+        out: (&mut [f64], &mut [f64]),
+    ) {
+        with_simd!(self.level, _simd => self.space().product_back(factors, cotangent, out));
+    }
+
+    /// The adjoint of [`Self::read`]: the front of `out` gets the cotangent of the tensor.
+    pub(super) fn read_back<C: Real>(&self, slots: &mut [f64], cotangent: &[C], out: &mut [f64]) {
+        let readout = self.readout();
+        readout.run(self.level, slots);
+        out.fill(0.0);
+        readout
+            .columns
+            .iter()
+            .zip(cotangent)
+            .for_each(|(&slot, c)| out[slot as usize] += c.widen());
+        with_simd!(self.level, simd => readout.run_back(simd, slots, out));
+    }
+
+    /// [`Assembler::attach`] for one stream.
+    pub(crate) fn attach(
+        &self,
+        at: (Side, Part),
+        columns: &[f64],
+        to: &mut [f64],
+        room: &mut [f64],
+    ) {
+        let assembler = self.assembler();
+        with_simd!(self.level, simd => assembler.attach(simd, at, columns, to, room));
+    }
+
+    /// [`Assembler::finish`] for one stream.
+    pub(crate) fn finish(&self, ends: [&[f64]; 2], tensor: &mut [f64], room: &mut [f64]) {
+        let assembler = self.assembler();
+        with_simd!(self.level, simd => assembler.finish(simd, ends, tensor, room));
+    }
+
+    /// Writes the row of the tensor at the front of `slots`, and says whether it is finite.
+    pub(crate) fn read<O: Real>(&self, slots: &mut [f64], row: &mut [O]) -> bool {
+        let readout = self.readout();
+        readout.run(self.level, slots);
+        narrow_into(readout.columns.iter().map(|&slot| slots[slot as usize]), row)
+    }
+}
