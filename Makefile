@@ -11,7 +11,7 @@ demo: .venv/.built
 
 # Tests of PyTorch, JAX and the peers are skipped until `make everything` installs them.
 test: .venv/.built .venv/.group-test
-	cargo test
+	cargo test --features ndarray,serde
 	$(BIN)/pytest
 
 lint: .venv/.group-lint everything

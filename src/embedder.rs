@@ -2,7 +2,7 @@
 
 use crate::algebra::narrow_into;
 use crate::control::Control;
-use crate::engine::staged;
+use crate::engine::routes::staged;
 use crate::error::{Error, Result, check_length};
 use crate::simd::Real;
 use crate::streams::{Chain, Embedding, Streams};
@@ -18,13 +18,17 @@ use crate::streams::{Chain, Embedding, Streams};
 /// assert_eq!(points, [1.0, 1.0, 4.0, 1.0, 4.0, 4.0]);
 /// # Ok::<(), streamsig::Error>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Embedder {
     chain: Chain,
 }
 
 impl Embedder {
     /// For streams of `channels` channels.
+    ///
+    /// # Errors
+    /// If there are no channels, a lag names one that is not there, or a step would be past a size
+    /// limit.
     pub fn new(channels: usize, embeddings: &[Embedding]) -> Result<Self> {
         Ok(Self { chain: Chain::new(channels, embeddings)? })
     }
@@ -40,6 +44,10 @@ impl Embedder {
     }
 
     /// Writes the embedded streams end to end.
+    ///
+    /// # Errors
+    /// If `out` has the wrong length, the streams have other channels or a value that is not
+    /// finite, or a point overflows.
     pub fn write<T: Real>(&self, streams: &Streams<T>, out: &mut [T]) -> Result<()> {
         self.write_under(Control::for_cycles(0.0), streams, out)
     }

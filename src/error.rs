@@ -50,7 +50,7 @@ pub enum Error {
     },
     /// A value is NaN or infinite.
     #[error(
-        "x is {value} at stream {stream}, point {point}, channel {channel}; \
+        "the input is {value} at stream {stream}, point {point}, channel {channel}; \
          drop or fill values that are not finite"
     )]
     NotFinite {
@@ -138,19 +138,19 @@ pub(crate) fn check_size(
 
 /// `len` zeros, or an error where a plain allocation would abort.
 pub(crate) fn zeros<T: Clone + Default>(len: usize) -> Result<Vec<T>> {
-    let mut values = with_room(len)?;
+    let mut values = with_capacity(len)?;
     values.resize(len, T::default());
     Ok(values)
 }
 
-/// An empty vector with room for `len` items, or an error where a plain allocation would abort.
-pub(crate) fn with_room<T>(len: usize) -> Result<Vec<T>> {
+/// An empty vector with capacity for `len` items, or an error where a plain allocation would abort.
+pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     reserve(&mut values, len)?;
     Ok(values)
 }
 
-/// Makes room for so many more items, or gives an error where a plain allocation would abort.
+/// Reserves space for so many more items, or gives an error where a plain allocation would abort.
 pub(crate) fn reserve<T>(values: &mut Vec<T>, items: usize) -> Result<()> {
     values.try_reserve(items).map_err(|_| Error::OutOfMemory { items })
 }

@@ -20,12 +20,17 @@
 //! Letters are channel numbers from 0, level 0 is left out, and columns follow [`words`] or
 //! [`lyndon_words`]. See also [`Window`] for rolling features, [`RunningSignature`] for tick
 //! handlers, and [`Algebra`] for products and logarithms.
+//!
+//! The optional `serde` feature stores transforms and running signatures, and the optional
+//! `ndarray` feature reads and returns arrays.
 
 mod algebra;
+mod builder;
 mod control;
 mod embedder;
 mod engine;
 mod error;
+mod interop;
 #[cfg(feature = "python")]
 mod python;
 mod running;
@@ -35,13 +40,14 @@ mod transform;
 mod words;
 
 pub use algebra::{Algebra, Basis};
+pub use builder::TransformBuilder;
 pub use embedder::Embedder;
-pub use engine::mean::Moments;
+pub use engine::routes::mean::Moments;
 pub use error::{Error, MAX_DEPTH, MAX_FEATURES, MAX_TERMS, Result};
 pub use running::{History, RunningSignature, Stamp};
 pub use simd::{Real, SimdLevel};
 pub use streams::{Embedding, Queries, Slice, Streams, Times, Window};
-pub use transform::{Transform, TransformBuilder};
+pub use transform::Transform;
 pub use words::{Word, lyndon_words, shuffle, standard_cut, words};
 
 #[cfg(doctest)]

@@ -12,6 +12,8 @@ use crate::transform::Transform;
 
 /// How much of the past a [`RunningSignature`] covers.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum History {
     /// Every point so far.
     All,
@@ -23,6 +25,8 @@ pub enum History {
 
 /// When a tick came. A stream's ticks all have no time, all a number, or all a nanosecond stamp.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Stamp {
     /// No time: points count 0, 1, 2, ...
     None,
@@ -52,21 +56,22 @@ pub enum Stamp {
 /// assert_eq!(running.value()?, [3.0, 4.5]);
 /// # Ok::<(), streamsig::Error>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RunningSignature {
-    transform: Transform,
-    history: History,
+    pub(crate) transform: Transform,
+    pub(crate) history: History,
     pub(crate) state: State,
     /// For each of the oldest points, the signature from there to where `state.recent` starts.
     /// The oldest is last. Dropping a point pops it, so nothing is ever divided out.
     suffixes: Vec<f64>,
-    room: Vec<f64>,
+    scratch: Vec<f64>,
     slots: Vec<f64>,
     row: Vec<f64>,
 }
 
 /// All that has to be stored to carry on later.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct State {
     /// The points of a trailing window; for all history, the first and the latest.
     pub points: VecDeque<f64>,
@@ -93,18 +98,21 @@ fn between(earlier: Stamp, later: Stamp) -> f64 {
 
 impl RunningSignature {
     /// Follows a new stream. Any running sum must be the transform's first embedding.
+    ///
+    /// # Errors
+    /// If `history` is not positive or is past a size limit, or `CumSum` follows another embedding.
     pub fn new(transform: Transform, history: History) -> Result<Self> {
         let engine = &transform.engine;
         if !engine.chain.earlier.is_empty() {
             let problem = "has CumSum after another embedding; a running signature needs it first";
-            return Err(Error::argument("embed", problem));
+            return Err(Error::argument("transform", problem));
         }
         let (columns, width) = (engine.chain.last.columns, engine.space().width());
         match history {
             History::All => {}
-            History::Duration(duration) => check_duration(duration)?,
+            History::Duration(duration) => check_duration("History::Duration", duration)?,
             History::Points(length) => {
-                check_positive("length", length)?;
+                check_positive("History::Points", length)?;
                 let size = length as f64 * width as f64;
                 check_size(size, MAX_TERMS, "shorten it", || "the trailing window".into())?;
             }
@@ -116,9 +124,9 @@ impl RunningSignature {
             recent: vec![0.0; width],
             sums: vec![0.0; columns],
         };
-        let room = vec![0.0; 3 * (columns + 1) + engine.assembler().scratch()];
+        let scratch = vec![0.0; 3 * (columns + 1) + engine.assembler().scratch()];
         let (slots, row) = (vec![0.0; engine.readout().slots], vec![0.0; engine.width]);
-        Ok(Self { transform, history, state, suffixes: Vec::new(), room, slots, row })
+        Ok(Self { transform, history, state, suffixes: Vec::new(), scratch, slots, row })
     }
 
     /// The number of values in a point.
@@ -136,12 +144,19 @@ impl RunningSignature {
     }
 
     /// Adds a point.
+    ///
+    /// # Errors
+    /// If the point has the wrong length or is not finite, its stamp goes back or is of another
+    /// kind than those before, or there is no memory for a longer window.
     pub fn push(&mut self, point: &[f64], stamp: Stamp) -> Result<()> {
-        check_length("the point", point.len(), self.channels())?;
+        check_length("point", point.len(), self.channels())?;
         self.extend(point, |_| stamp)
     }
 
     /// Adds several points, end to end, with the stamp of each: all of them, or none.
+    ///
+    /// # Errors
+    /// Those of [`Self::push`].
     pub fn extend(&mut self, points: &[f64], stamp: impl Fn(usize) -> Stamp) -> Result<()> {
         self.state.timed = self.check(points, &stamp)?;
         points
@@ -160,7 +175,7 @@ impl RunningSignature {
         watch: impl Fn() -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         const WATCH_TERMS: usize = 1 << 24;
-        let between_looks = WATCH_TERMS.div_ceil(self.room.len() + self.state.recent.len() + 64);
+        let between_looks = WATCH_TERMS.div_ceil(self.scratch.len() + self.state.recent.len() + 64);
         if points.len() / self.channels() <= between_looks {
             return Ok(self.extend(points, stamp)?);
         }
@@ -185,7 +200,7 @@ impl RunningSignature {
         let mut latest = self.state.stamps.back().copied();
         let mut timed = latest.map(|_| self.state.timed);
         for (point, values) in points.chunks(columns).enumerate() {
-            check_length("the point", values.len(), columns)?;
+            check_length("point", values.len(), columns)?;
             if let Some(channel) = values.iter().position(|value| !value.is_finite()) {
                 return Err(Error::NotFinite { stream: 0, point, channel, value: values[channel] });
             }
@@ -197,7 +212,7 @@ impl RunningSignature {
                 || has_time && latest.is_some_and(other_kind)
             {
                 let problem = "must be given for all points or for none, and be of one kind";
-                return Err(Error::argument("times", problem));
+                return Err(Error::argument("stamp", problem));
             }
             if has_time {
                 self.transform.engine.chain.check(columns, true)?;
@@ -249,7 +264,7 @@ impl RunningSignature {
     fn attach_step(&mut self, side: Side, index: usize) {
         let (engine, state) = (&self.transform.engine, &mut self.state);
         let (columns, width) = (state.sums.len(), state.recent.len());
-        let (ends, room) = self.room.split_at_mut(3 * (columns + 1));
+        let (ends, scratch) = self.scratch.split_at_mut(3 * (columns + 1));
         let [pair, increments] = carve(ends, [2 * columns, columns + 1]);
         pair.iter_mut()
             .zip(state.points.range(index * columns..))
@@ -258,7 +273,7 @@ impl RunningSignature {
         engine.chain.last.increments(pair, elapsed, |column, value| increments[column] = value);
         let top = self.suffixes.len().saturating_sub(width);
         let tensor = if side == Side::Back { &mut state.recent } else { &mut self.suffixes[top..] };
-        engine.attach((side, Part::Body), increments, tensor, room);
+        engine.attach((side, Part::Body), increments, tensor, scratch);
     }
 
     fn drop_oldest(&mut self) {
@@ -279,6 +294,9 @@ impl RunningSignature {
     }
 
     /// The row of the points covered now. Before the first point it is zero.
+    ///
+    /// # Errors
+    /// If the row overflows.
     pub fn value(&mut self) -> Result<&[f64]> {
         let (engine, state) = (&self.transform.engine, &self.state);
         let (Some(&oldest), Some(&latest)) = (state.stamps.front(), state.stamps.back()) else {
@@ -292,7 +310,7 @@ impl RunningSignature {
             None => tensor.copy_from_slice(&state.recent),
         }
         if engine.assembler().finishes() {
-            let (ends, room) = self.room.split_at_mut(3 * (columns + 1));
+            let (ends, scratch) = self.scratch.split_at_mut(3 * (columns + 1));
             let [first, last] = carve(ends, [columns + 1; 2]);
             let pattern = &engine.chain.last;
             for column in 0..columns {
@@ -307,7 +325,7 @@ impl RunningSignature {
                 };
             }
             (first[columns], last[columns]) = (0.0, between(oldest, latest));
-            engine.finish([first, last], tensor, room);
+            engine.finish([first, last], tensor, scratch);
         }
         if engine.read(&mut self.slots, &mut self.row) {
             return Ok(&self.row);
@@ -316,13 +334,14 @@ impl RunningSignature {
     }
 
     /// Carries on from a stored state. A trailing window is worked out again from its points.
-    #[cfg(feature = "python")]
+    #[cfg(any(feature = "python", feature = "serde"))]
     pub(crate) fn restore(&mut self, mut state: State) -> Result<()> {
         check_length("points", state.points.len(), state.stamps.len() * self.channels())?;
         check_length("sums", state.sums.len(), self.channels())?;
         check_length("signature", state.recent.len(), self.state.recent.len())?;
         self.reset();
         if self.history == History::All {
+            check_length("stamps", state.stamps.len(), state.stamps.len().min(2))?;
             self.state = state;
             return Ok(());
         }

@@ -67,6 +67,9 @@ impl SimdLevel {
     }
 
     /// The level named by the environment variable `STREAMSIG_SIMD`, or else the fastest.
+    ///
+    /// # Errors
+    /// If the variable names a level that this machine lacks.
     pub fn chosen() -> Result<Self> {
         static CHOSEN: OnceLock<Result<SimdLevel>> = OnceLock::new();
         let choose = || {

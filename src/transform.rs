@@ -1,21 +1,24 @@
 //! The crate's main value: settings in, rows out.
 
+use std::sync::Arc;
+
 use crate::algebra::Basis;
+use crate::builder::TransformBuilder;
 use crate::control::Control;
 use crate::engine::gradient::{self, Cotangent};
-use crate::engine::mean::Moments;
-use crate::engine::rows::{Call, Slices};
+use crate::engine::routes::mean::Moments;
+use crate::engine::routes::{Call, Slices};
 use crate::engine::{Engine, Output};
-use crate::error::{Error, Result, check_length, check_positive, zeros};
-use crate::simd::{Real, SimdLevel};
-use crate::streams::{Chain, Embedding, Slice, Streams, Window};
-use crate::words::{Shape, Word};
+use crate::error::{Result, check_length, zeros};
+use crate::simd::Real;
+use crate::streams::{Slice, Streams, Window};
+use crate::words::Word;
 
 /// Turns streams into rows of signature or log-signature features.
 ///
-/// Build it once and share it: it holds the plans, and is `Send + Sync`. Large calls run in the
-/// current Rayon pool and small ones inline. The same call gives the same bits on any number of
-/// threads. After an error, the contents of `out` are unspecified.
+/// Build it once and share it: it holds the plans, which its clones share, and is `Send + Sync`.
+/// Large calls run in the current Rayon pool and small ones inline. The same call gives the same
+/// bits on any number of threads. After an error, the contents of `out` are unspecified.
 ///
 /// ```
 /// use streamsig::{Streams, Transform};
@@ -26,111 +29,30 @@ use crate::words::{Shape, Word};
 /// assert_eq!(row, [7.0, 5.0, 24.5, 19.0, 16.0, 12.5]);
 /// # Ok::<(), streamsig::Error>(())
 /// ```
-#[derive(Debug)]
-pub struct Transform {
-    pub(crate) engine: Engine,
-}
-
-/// The settings of a [`Transform`].
-///
-/// ```
-/// use streamsig::{Basis, Embedding, Transform};
-///
-/// let transform = Transform::builder(1, 2)
-///     .embed([Embedding::LeadLag { lag: None }])
-///     .log(Basis::Lyndon)
-///     .build()?;
-/// assert_eq!(transform.width(), 3);
-/// # Ok::<(), streamsig::Error>(())
-/// ```
 #[derive(Clone, Debug)]
-#[must_use]
-pub struct TransformBuilder {
-    channels: usize,
-    depth: usize,
-    embeddings: Vec<Embedding>,
-    basis: Option<Basis>,
-    words: Option<Vec<Word>>,
-    level: Option<SimdLevel>,
-}
-
-impl TransformBuilder {
-    /// Applies these embeddings first, from left to right.
-    pub fn embed(mut self, embeddings: impl IntoIterator<Item = Embedding>) -> Self {
-        self.embeddings.extend(embeddings);
-        self
-    }
-
-    /// Gives the log-signature in this basis.
-    pub fn log(self, basis: Basis) -> Self {
-        Self { basis: Some(basis), ..self }
-    }
-
-    /// Gives only these columns of the signature, at a cost that follows the words.
-    /// Their letters count the channels after embedding.
-    pub fn words(self, words: impl IntoIterator<Item = Word>) -> Self {
-        Self { words: Some(words.into_iter().collect()), ..self }
-    }
-
-    /// Uses these instructions in place of [`SimdLevel::chosen`].
-    pub fn simd(self, level: SimdLevel) -> Self {
-        Self { level: Some(level), ..self }
-    }
-
-    /// Checks the settings. Plans are made when they are first needed.
-    pub fn build(self) -> Result<Transform> {
-        let chain = Chain::new(self.channels, &self.embeddings)?;
-        let channels = chain.last.channels();
-        let output = match (self.words, self.basis) {
-            (None, None) => Output::Signature(Shape::new(channels, self.depth)?),
-            (None, Some(basis)) => {
-                let shape = Shape::new(channels, self.depth)?;
-                basis.check(&shape)?;
-                Output::Log(shape, basis)
-            }
-            (Some(words), None) => {
-                check_words(&words, channels, self.depth)?;
-                Output::Words(words)
-            }
-            (Some(_), Some(_)) => {
-                return Err(Error::argument("words", "cannot be chosen from a log-signature"));
-            }
-        };
-        let level = self.level.map_or_else(SimdLevel::chosen, Ok)?;
-        Ok(Transform { engine: Engine::new(level, chain, output) })
-    }
-}
-
-fn check_words(words: &[Word], channels: usize, depth: usize) -> Result<()> {
-    Shape::check_depth(depth)?;
-    check_positive("the number of words", words.len())?;
-    for (i, word) in words.iter().enumerate() {
-        let problem = match word.iter().max() {
-            None => "is empty; level 0 is always 1, and is left out".into(),
-            Some(_) if word.len() > depth => format!("is longer than the depth, {depth}"),
-            Some(&letter) if letter >= channels => {
-                format!("has the letter {letter}, but the channels are 0 to {}", channels - 1)
-            }
-            Some(_) => continue,
-        };
-        return Err(Error::argument("words", format!("has {word:?} at {i}, which {problem}")));
-    }
-    Ok(())
+pub struct Transform {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) settings: Arc<TransformBuilder>,
 }
 
 impl Transform {
     /// Starts the settings for streams of `channels` channels, and words up to length `depth`.
     pub fn builder(channels: usize, depth: usize) -> TransformBuilder {
-        let embeddings = Vec::new();
-        TransformBuilder { channels, depth, embeddings, basis: None, words: None, level: None }
+        TransformBuilder::new(channels, depth)
     }
 
     /// The plain signature.
+    ///
+    /// # Errors
+    /// Those of [`TransformBuilder::build`].
     pub fn signature(channels: usize, depth: usize) -> Result<Self> {
         Self::builder(channels, depth).build()
     }
 
     /// The plain log-signature.
+    ///
+    /// # Errors
+    /// Those of [`TransformBuilder::build`].
     pub fn logsignature(channels: usize, depth: usize, basis: Basis) -> Result<Self> {
         Self::builder(channels, depth).log(basis).build()
     }
@@ -140,7 +62,47 @@ impl Transform {
         self.engine.width
     }
 
+    /// The number of values in a point of the streams, before any embedding.
+    pub fn channels(&self) -> usize {
+        self.settings.channels
+    }
+
+    /// The number of channels after embedding, which the letters of words count.
+    pub fn embedded_channels(&self) -> usize {
+        self.engine.chain.last.channels()
+    }
+
+    /// The greatest length of a word.
+    pub fn depth(&self) -> usize {
+        self.settings.depth
+    }
+
+    /// The basis, if the rows are log-signatures.
+    pub fn basis(&self) -> Option<Basis> {
+        self.settings.basis
+    }
+
+    /// The word of each column. In [`Basis::Lyndon`], a column belongs to that word's bracketing.
+    ///
+    /// ```
+    /// use streamsig::{Basis, Transform};
+    ///
+    /// let transform = Transform::logsignature(2, 2, Basis::Lyndon)?;
+    /// assert_eq!(transform.column_words(), [&[0][..], &[1], &[0, 1]]);
+    /// # Ok::<(), streamsig::Error>(())
+    /// ```
+    pub fn column_words(&self) -> Vec<Word> {
+        match &self.engine.output {
+            Output::Words(chosen) => chosen.clone(),
+            Output::Log(shape, basis) if basis.is_compact() => shape.lyndon_words(),
+            Output::Signature(shape) | Output::Log(shape, _) => shape.words(),
+        }
+    }
+
     /// One row for each stream, end to end.
+    ///
+    /// # Errors
+    /// Those of [`Self::write`], or if there is no memory for the rows.
     pub fn compute<T: Real>(&self, streams: &Streams<T>) -> Result<Vec<T>> {
         let mut out = zeros(streams.len().saturating_mul(self.width()))?;
         self.write(streams, &mut out)?;
@@ -148,8 +110,26 @@ impl Transform {
     }
 
     /// Writes one row for each stream.
+    ///
+    /// # Errors
+    /// If `out` has the wrong length, the streams have other channels or a value that is not
+    /// finite, a row overflows, or there is no memory for the work.
     pub fn write<T: Real>(&self, streams: &Streams<T>, out: &mut [T]) -> Result<()> {
         self.write_under(self.control(streams, None), streams, None, out)
+    }
+
+    /// One row for each window, end to end.
+    ///
+    /// # Errors
+    /// Those of [`Self::compute`] and [`Window::slices`].
+    pub fn compute_windows<T: Real>(
+        &self,
+        streams: &Streams<T>,
+        window: &Window,
+    ) -> Result<Vec<T>> {
+        let mut out = zeros(window.count(streams)?.saturating_mul(self.width()))?;
+        self.write_windows(streams, window, &mut out)?;
+        Ok(out)
     }
 
     /// Writes one row for each window: [`Window::count`] rows, for [`Window::slices`].
@@ -165,6 +145,9 @@ impl Transform {
     /// assert_eq!(rows, [3.0, 5.0]);
     /// # Ok::<(), streamsig::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// Those of [`Self::write`] and [`Window::slices`].
     pub fn write_windows<T: Real>(
         &self,
         streams: &Streams<T>,
@@ -178,6 +161,10 @@ impl Transform {
 
     /// The mean and spread of the streams' rows, without holding them all.
     /// For a signature, the mean is the expected signature.
+    ///
+    /// # Errors
+    /// Those of [`Self::write`], or unless `weights` has a finite weight, not negative, for each
+    /// stream.
     pub fn moments<T: Real>(
         &self,
         streams: &Streams<T>,
@@ -196,26 +183,46 @@ impl Transform {
     ///
     /// // The second term of a one-channel signature is (last - first)² / 2.
     /// let (streams, mut gradient) = (Streams::single(&[1.0, 9.0, 4.0], 1)?, [0.0; 3]);
-    /// Transform::signature(1, 2)?.vjp(&streams, None, &[0.0, 1.0], &mut gradient)?;
+    /// Transform::signature(1, 2)?.vjp(&streams, &[0.0, 1.0], &mut gradient)?;
     /// assert_eq!(gradient, [-3.0, 0.0, 3.0]);
     /// # Ok::<(), streamsig::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// Those of [`Self::write`], or if `cotangent` is not finite, or it or `gradient` has the wrong
+    /// length.
     #[doc(alias = "signature_vjp", alias = "logsignature_vjp")]
     pub fn vjp<T: Real>(
         &self,
         streams: &Streams<T>,
-        window: Option<&Window>,
         cotangent: &[T],
         gradient: &mut [T],
     ) -> Result<()> {
-        let rows = window.map_or(Ok(streams.len()), |window| window.count(streams))?;
-        self.check_rows("cotangent", cotangent, rows)?;
-        let slices = window.map(|window| window.slices(streams)).transpose()?;
-        let control = Control::for_cycles(gradient::COST * self.cycles(streams, slices.as_deref()));
-        self.vjp_under(control, streams, slices.as_deref(), Cotangent::Rows(cotangent), gradient)
+        let control = Control::for_cycles(gradient::COST * self.cycles(streams, None));
+        self.vjp_under(control, streams, None, Cotangent::Rows(cotangent), gradient)
+    }
+
+    /// [`Self::vjp`] for the rows of [`Self::write_windows`].
+    ///
+    /// # Errors
+    /// Those of [`Self::vjp`] and [`Window::slices`].
+    pub fn vjp_windows<T: Real>(
+        &self,
+        streams: &Streams<T>,
+        window: &Window,
+        cotangent: &[T],
+        gradient: &mut [T],
+    ) -> Result<()> {
+        self.check_rows("cotangent", cotangent, window.count(streams)?)?;
+        let slices = window.slices(streams)?;
+        let control = Control::for_cycles(gradient::COST * self.cycles(streams, Some(&slices)));
+        self.vjp_under(control, streams, Some(&slices), Cotangent::Rows(cotangent), gradient)
     }
 
     /// The gradient of `cotangent · mean`, for the mean of [`Self::moments`].
+    ///
+    /// # Errors
+    /// Those of [`Self::vjp`] and [`Self::moments`], or if no stream has any weight.
     pub fn mean_vjp<T: Real>(
         &self,
         streams: &Streams<T>,

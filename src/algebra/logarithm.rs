@@ -9,6 +9,8 @@ use crate::words::{Shape, for_each_lyndon_word, lyndon_count, standard_cut};
 
 /// The coordinates in which a log-signature is given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Basis {
     /// Coefficients of the standard bracketings of the Lyndon words, as in iisignature.
     #[default]
@@ -20,10 +22,29 @@ pub enum Basis {
 }
 
 impl Basis {
-    fn count(self, shape: &Shape, length: usize) -> usize {
+    /// The number of bases, which [`Self::number`] counts.
+    pub(crate) const COUNT: usize = 3;
+
+    pub(crate) fn number(self) -> usize {
         match self {
-            Self::Tensor => shape.level(length).len(),
-            Self::Lyndon | Self::Words => lyndon_count(shape.channels, length),
+            Self::Lyndon => 0,
+            Self::Words => 1,
+            Self::Tensor => 2,
+        }
+    }
+
+    /// Whether there is a column for each Lyndon word, and not for every word.
+    pub(crate) fn is_compact(self) -> bool {
+        match self {
+            Self::Lyndon | Self::Words => true,
+            Self::Tensor => false,
+        }
+    }
+
+    fn count(self, shape: &Shape, length: usize) -> usize {
+        match self.is_compact() {
+            true => lyndon_count(shape.channels, length),
+            false => shape.level(length).len(),
         }
     }
 
@@ -40,7 +61,18 @@ impl Basis {
         check_size(series.sum(), MAX_TERMS, "lower the depth", || {
             describe("the logarithm", shape)
         })?;
-        if self == Self::Lyndon { check_brackets(shape) } else { Ok(()) }
+        match self {
+            Self::Lyndon => check_brackets(shape),
+            Self::Words | Self::Tensor => Ok(()),
+        }
+    }
+
+    /// Refuses an [`expansion`] whose program would be too long to build.
+    pub(crate) fn check_expansion(self, shape: &Shape) -> Result<()> {
+        match self {
+            Self::Lyndon | Self::Words => check_brackets(shape),
+            Self::Tensor => Ok(()),
+        }
     }
 }
 
@@ -48,7 +80,7 @@ fn describe(what: &str, shape: &Shape) -> String {
     format!("{what} of {} channels at depth {}", shape.channels, shape.depth)
 }
 
-pub(crate) fn check_brackets(shape: &Shape) -> Result<()> {
+fn check_brackets(shape: &Shape) -> Result<()> {
     let terms = (1..=shape.depth)
         .map(|length| lyndon_count(shape.channels, length) as f64 * (length as f64 - 1.0).exp2());
     let remedy = "lower the depth, or use the words basis";
@@ -65,13 +97,14 @@ pub(crate) fn logarithm(
 ) -> Vec<Slot> {
     let tails = (1..shape.depth).map(|order| vec![None; shape.level(shape.depth - order).end]);
     let mut series = Series { program, shape, signature, tails: tails.collect() };
-    if basis == Basis::Tensor {
-        return (0..shape.width()).map(|index| series.tail(0, &shape.word(index))).collect();
-    }
     let mut columns = Vec::new();
-    for_each_lyndon_word(shape, |word| columns.push(series.tail(0, word)));
-    if basis == Basis::Lyndon {
-        words_to_lyndon(program, shape, &mut columns);
+    match basis {
+        Basis::Tensor => columns.extend((0..shape.width()).map(|i| series.tail(0, &shape.word(i)))),
+        Basis::Words => for_each_lyndon_word(shape, |word| columns.push(series.tail(0, word))),
+        Basis::Lyndon => {
+            for_each_lyndon_word(shape, |word| columns.push(series.tail(0, word)));
+            words_to_lyndon(program, shape, &mut columns);
+        }
     }
     columns
 }
@@ -133,12 +166,11 @@ fn words_to_lyndon(program: &mut Builder, shape: &Shape, columns: &mut [Slot]) {
 pub(crate) fn expansion(shape: &Shape, basis: Basis) -> Program {
     let inputs = basis.width(shape);
     let mut columns: Vec<_> = (0..inputs as Slot).collect();
-    if basis == Basis::Tensor {
-        return Program::pick(inputs, columns);
-    }
     let mut program = Builder::new(inputs);
-    if basis == Basis::Words {
-        words_to_lyndon(&mut program, shape, &mut columns);
+    match basis {
+        Basis::Tensor => return program.finish(columns),
+        Basis::Words => words_to_lyndon(&mut program, shape, &mut columns),
+        Basis::Lyndon => {}
     }
     let mut terms = vec![Vec::new(); shape.width()];
     for_each_bracketing(shape, |column, expansion| {

@@ -36,13 +36,16 @@ use crate::words::Shape;
 pub struct Algebra {
     shape: Shape,
     level: SimdLevel,
-    logarithms: [OnceLock<Program>; 3],
-    expansions: [OnceLock<Program>; 3],
+    logarithms: [OnceLock<Program>; Basis::COUNT],
+    expansions: [OnceLock<Program>; Basis::COUNT],
     covariance: OnceLock<Program>,
 }
 
 impl Algebra {
     /// The algebra of words in `channels` letters, up to length `depth`.
+    ///
+    /// # Errors
+    /// If `channels` or `depth` is zero, or a signature would be past a size limit.
     pub fn new(channels: usize, depth: usize) -> Result<Self> {
         Ok(Self {
             shape: Shape::new(channels, depth)?,
@@ -64,26 +67,41 @@ impl Algebra {
     }
 
     /// Chen's identity: the signature of the path of `a` followed by that of `b`.
+    ///
+    /// # Errors
+    /// If a slice has the wrong length, an input is not finite, or a result overflows.
     pub fn product<T: Real>(&self, a: &[T], b: &[T], out: &mut [T]) -> Result<()> {
         self.apply(Operation::Product, &[("a", a), ("b", b)], out)
     }
 
     /// The inverse under [`Self::product`]: for a signature, that of the path run backwards.
+    ///
+    /// # Errors
+    /// Those of [`Self::product`].
     pub fn inverse<T: Real>(&self, a: &[T], out: &mut [T]) -> Result<()> {
         self.apply(Operation::Inverse, &[("a", a)], out)
     }
 
     /// The log-signatures of signatures.
+    ///
+    /// # Errors
+    /// Those of [`Self::product`], or if the basis is past a size limit.
     pub fn log<T: Real>(&self, a: &[T], basis: Basis, out: &mut [T]) -> Result<()> {
         self.apply(Operation::Log(basis), &[("a", a)], out)
     }
 
     /// The signatures of log-signatures.
+    ///
+    /// # Errors
+    /// Those of [`Self::product`], or if the basis is past a size limit.
     pub fn exp<T: Real>(&self, log: &[T], basis: Basis, out: &mut [T]) -> Result<()> {
         self.apply(Operation::Exp(basis), &[("log", log)], out)
     }
 
     /// From expected signatures, the covariance matrices of the words up to half the depth.
+    ///
+    /// # Errors
+    /// Those of [`Self::product`], or if the depth is 1 or the matrices are past a size limit.
     pub fn covariance<T: Real>(&self, expected: &[T], out: &mut [T]) -> Result<()> {
         self.apply(Operation::Covariance, &[("expected", expected)], out)
     }
@@ -113,11 +131,11 @@ impl Algebra {
             check_length(name, values.len(), rows * in_width)?;
         }
         check_length("out", out.len(), rows.saturating_mul(out_width))?;
-        let room = program.map_or(inputs.len() * width, |program| program.slots);
+        let slot_count = program.map_or(inputs.len() * width, |program| program.slots);
         let per_task = (TASK_CYCLES / self.cycles(in_width + out_width)) as usize + 1;
         let space = Space::All(self.shape.clone());
         control.for_chunks(out, per_task * out_width, |start, out| {
-            let mut slots = vec![0.0; room];
+            let mut slots = vec![0.0; slot_count];
             let [mut picked, mut result, mut scratch] = [(); 3].map(|()| vec![0.0; out_width]);
             for (row, out) in (start / out_width..).zip(out.chunks_exact_mut(out_width)) {
                 for (&(name, values), slots) in inputs.iter().zip(slots.chunks_mut(in_width)) {
@@ -158,13 +176,11 @@ impl Algebra {
             Operation::Product | Operation::Inverse => return Ok(None),
             Operation::Log(basis) => {
                 basis.check(shape)?;
-                self.logarithms[basis as usize].get_or_init(|| log_program(shape, basis))
+                self.logarithms[basis.number()].get_or_init(|| log_program(shape, basis))
             }
             Operation::Exp(basis) => {
-                if basis != Basis::Tensor {
-                    logarithm::check_brackets(shape)?;
-                }
-                self.expansions[basis as usize].get_or_init(|| logarithm::expansion(shape, basis))
+                basis.check_expansion(shape)?;
+                self.expansions[basis.number()].get_or_init(|| logarithm::expansion(shape, basis))
             }
             Operation::Covariance => {
                 covariance::check(shape)?;

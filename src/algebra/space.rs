@@ -68,7 +68,7 @@ impl Space {
         }
     }
 
-    /// The room that [`Self::attach_segments`] needs.
+    /// The scratch that [`Self::attach_segments`] needs.
     pub fn segment_scratch(&self, segments: usize) -> usize {
         match self {
             Self::All(shape) => segment_scratch(shape, segments),

@@ -93,7 +93,7 @@ pub(crate) fn add_product<S: Simd, L: Lane>(
     }
 }
 
-/// The room that [`attach_segments`] needs.
+/// The scratch that [`attach_segments`] needs.
 pub(crate) fn segment_scratch(shape: &Shape, segments: usize) -> usize {
     shape.channels + 1 + (segments + 1) * shape.level((shape.depth - 1).max(1)).len()
 }
@@ -112,18 +112,18 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
     scratch: &mut [L],
 ) {
     let (channels, depth) = (shape.channels, shape.depth);
-    let room = shape.level((depth - 1).max(1)).len();
+    let widest = shape.level((depth - 1).max(1)).len();
     let (scaled, sums) = scratch.split_at_mut(channels);
-    let (spare, tops) = sums.split_at_mut(room + 1);
+    let (spare, tops) = sums.split_at_mut(widest + 1);
     for k in 0..K {
-        let (step, top) = (&steps[k * channels..][..channels], &mut tops[k * room..][..room]);
+        let (step, top) = (&steps[k * channels..][..channels], &mut tops[k * widest..][..widest]);
         // Each level's sums alternate between two buffers. The top level's must end in `top`,
         // so the lower ones make do with the two halves of `spare`.
         for level in (2..depth + 1).rev() {
             let (mut sum, mut next) = match (level == depth, depth % 2) {
                 (true, 0) => (&mut *top, &mut *spare),
                 (true, _) => (&mut *spare, &mut *top),
-                (false, _) => spare.split_at_mut(room.div_ceil(2)),
+                (false, _) => spare.split_at_mut(widest.div_ceil(2)),
             };
             let share = L::splat(RECIPROCALS[level]);
             for ((sum, &step), &first) in sum.iter_mut().zip(step).zip(&*signature) {
@@ -152,7 +152,8 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
     if depth > 1 {
         let (mut sums, mut letters) = ([&tops[..0]; K], [&steps[..0]; K]);
         for k in 0..K {
-            (sums[k], letters[k]) = (&tops[k * room..][..room], &steps[k * channels..][..channels]);
+            (sums[k], letters[k]) =
+                (&tops[k * widest..][..widest], &steps[k * channels..][..channels]);
         }
         add_outer(simd, &mut signature[shape.level(depth)], None, side.order(sums, letters));
     }

@@ -1,37 +1,21 @@
-//! The engine: plans, the walk, readouts and scheduling.
-//!
-//! `rows` hands each row to a route: eight at a time through `worker`, alone through `lone`, or
-//! with its overlapping neighbors through `overlap`. `cost` says which is cheapest.
+//! The engine, by stage: `plan` says which words to compute and at what cost, `walk` computes
+//! them for eight streams, `tensors` works on whole signatures, `routes` hands each row to the
+//! cheapest of those, and `gradient` goes back through them.
 
-mod completion;
-mod cost;
-mod feed;
-pub(crate) mod finish;
 pub(crate) mod gradient;
-mod lone;
-pub(crate) mod mean;
-mod overlap;
-mod overlap_back;
 mod plan;
 #[cfg(feature = "python")]
 pub(crate) mod pooling;
-mod reverse;
-pub(crate) mod rows;
+pub(crate) mod routes;
 pub(crate) mod scratch;
-mod single;
-pub(crate) mod staged;
-mod store;
-mod tile;
-mod trie;
+pub(crate) mod tensors;
 mod walk;
-mod walk_back;
-mod worker;
 
 use std::sync::OnceLock;
 
-use cost::Costs;
-use feed::Layout;
+use plan::cost::{Costs, TileCost};
 use plan::{Plan, Walked};
+use walk::feed::Layout;
 
 use crate::algebra::program::{Program, Slot};
 use crate::algebra::space::{Space, Subwords};
@@ -95,7 +79,7 @@ impl Engine {
         self.layout.get_or_init(|| Layout::new(&self.chain.last))
     }
 
-    fn tile_cost(&self, goal: Goal) -> &cost::TileCost {
+    fn tile_cost(&self, goal: Goal) -> &TileCost {
         if goal == Goal::Rows { &self.costs.rows } else { &self.costs.tensors }
     }
 
@@ -136,6 +120,6 @@ impl Engine {
     pub fn cycles(&self, rows: usize, steps: usize) -> f64 {
         let each = steps / rows.max(1);
         let tiles = self.costs.rows.of(each) * (rows as f64 / crate::simd::LANES as f64);
-        tiles + self.costs.rows.of(each.min(64)).min(self.costs.dense.of(each))
+        tiles + self.costs.rows.of(each.min(64)).min(self.costs.horner.of(each))
     }
 }

@@ -5,10 +5,10 @@
 
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 
-use super::feed::Steps;
-use super::walk::{Stack, walk};
-use super::{Engine, Goal};
 use crate::control::Control;
+use crate::engine::walk::feed::Steps;
+use crate::engine::walk::kernel::{Stack, walk};
+use crate::engine::{Engine, Goal};
 use crate::error::{Error, Result, check_length};
 use crate::simd::{LANES, Lane, Lanes, with_simd};
 
@@ -169,8 +169,8 @@ fn pool_windows(engine: &Engine, view: &View, increments: &[Lanes]) -> Vec<Pool>
     let (level, plan) = (engine.level, engine.plan(Goal::Rows, view.steps));
     let stride = increments.len() / LETTERS;
     let windows = view.windows(stride);
-    let mut room = vec![Lanes::ZERO; Stack::room(DEPTH)];
-    let mut stack = Stack::new(DEPTH, &mut room);
+    let mut scratch = vec![Lanes::ZERO; Stack::vectors(DEPTH)];
+    let mut stack = Stack::new(DEPTH, &mut scratch);
     let mut slots = vec![Lanes::ZERO; plan.program.slots];
     let mut pools = vec![Pool::EMPTY; LEVELS[DEPTH]];
     for window in 0..windows {

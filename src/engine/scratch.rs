@@ -15,7 +15,7 @@ thread_local! {
 }
 
 /// A buffer of vectors whose contents are arbitrary.
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     vectors: Vec<Lanes>,
     len: usize,
 }
@@ -75,7 +75,10 @@ impl Drop for Scratch {
     }
 }
 
-/// Cuts consecutive runs of these lengths from `room`.
-pub(crate) fn carve<T, const N: usize>(mut room: &mut [T], lengths: [usize; N]) -> [&mut [T]; N] {
-    lengths.map(|length| room.split_off_mut(..length).expect("the room was measured"))
+/// Cuts consecutive runs of these lengths from `scratch`.
+pub(crate) fn carve<T, const N: usize>(
+    mut scratch: &mut [T],
+    lengths: [usize; N],
+) -> [&mut [T]; N] {
+    lengths.map(|length| scratch.split_off_mut(..length).expect("the scratch was measured"))
 }

@@ -2,27 +2,16 @@
 
 mod algebra;
 mod arrays;
+mod errors;
 mod pooling;
 mod running;
 mod settings;
 mod threads;
 mod transform;
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::{Error, SimdLevel};
-
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
-        let message = error.to_string();
-        match error {
-            Error::TooLarge { .. } | Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
-            Error::Interrupted => PyKeyboardInterrupt::new_err(message),
-            _ => PyValueError::new_err(message),
-        }
-    }
-}
+use crate::SimdLevel;
 
 /// The names of this machine's instruction sets, and of the one in use.
 #[pyfunction]

@@ -82,11 +82,17 @@ fn whole_points<T>(values: &[T], channels: usize) -> Result<usize> {
 
 impl<'a, T: Real> Streams<'a, T> {
     /// One stream.
+    ///
+    /// # Errors
+    /// Unless `values` holds whole points, and at least one.
     pub fn single(values: &'a [T], channels: usize) -> Result<Self> {
         Self::equal(values, whole_points(values, channels)?, channels)
     }
 
     /// Streams of `points` points each, laid end to end.
+    ///
+    /// # Errors
+    /// Unless `values` holds whole streams of at least one point.
     pub fn equal(values: &'a [T], points: usize, channels: usize) -> Result<Self> {
         let total = whole_points(values, channels)?;
         if points == 0 {
@@ -98,6 +104,9 @@ impl<'a, T: Real> Streams<'a, T> {
     }
 
     /// Streams of any lengths in one buffer: stream `i` has the points `offsets[i]..offsets[i + 1]`.
+    ///
+    /// # Errors
+    /// Unless `values` holds whole points, and `offsets` increases and stays within them.
     pub fn ragged(values: &'a [T], offsets: &'a [usize], channels: usize) -> Result<Self> {
         let total = whole_points(values, channels)?;
         let bad = |problem: String| Err(Error::argument("offsets", problem));
@@ -120,6 +129,9 @@ impl<'a, T: Real> Streams<'a, T> {
     }
 
     /// Streams that each have their own buffer.
+    ///
+    /// # Errors
+    /// Unless each buffer holds whole points, and at least one.
     pub fn separate(streams: &'a [&'a [T]], channels: usize) -> Result<Self> {
         check_positive("channels", channels)?;
         for (stream, values) in streams.iter().enumerate() {
@@ -131,6 +143,10 @@ impl<'a, T: Real> Streams<'a, T> {
     }
 
     /// Gives every point of the buffer a time. Within a stream, times must never go back.
+    ///
+    /// # Errors
+    /// If the streams are [`Self::separate`], or `times` has the wrong length, goes back or is not
+    /// finite.
     pub fn with_times(mut self, times: Times<'a>) -> Result<Self> {
         let (Layout::Equal { values, .. } | Layout::Ragged { values, .. }) = self.layout else {
             return Err(Error::argument("times", "need streams that share one buffer"));

@@ -5,6 +5,8 @@ use crate::error::{Error, MAX_FEATURES, Result, check_positive, check_size};
 
 /// A change of a stream's points that comes before its signature.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub enum Embedding {
     /// A first channel of the stream's times since its first point, or else 0, 1, 2, ...
     Time {
@@ -35,7 +37,7 @@ const MAX_PATTERN: usize = MAX_FEATURES / 16;
 ///
 /// Only a leading running sum fits in a pattern, so each later one starts another, which reads
 /// the points of the one before.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Chain {
     pub earlier: Vec<Pattern>,
     pub last: Pattern,
@@ -92,7 +94,7 @@ impl Chain {
         if has_times && self.late_clock {
             let problem = "has Time or TimeJoined after an embedding that adds points, \
                            and those points have no times; put it first";
-            return Err(Error::argument("embed", problem));
+            return Err(Error::argument("embeddings", problem));
         }
         Ok(())
     }

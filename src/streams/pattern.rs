@@ -62,7 +62,7 @@ pub(crate) enum Part {
     Tail,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     /// The number of raw channels, which is also the clock's column.
     pub columns: usize,

@@ -10,6 +10,7 @@ pub(crate) fn difference(earlier: i64, later: i64) -> f64 {
 
 /// One time for each point.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Times<'a> {
     /// Seconds, or any unit that is used throughout.
     Seconds(&'a [f64]),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::times::{NANOS_PER_SECOND, difference};
 use super::{Slice, Stream, Streams, Times};
-use crate::error::{Error, Result, check_length, check_positive, with_room};
+use crate::error::{Error, Result, check_length, check_positive, with_capacity};
 use crate::simd::Real;
 
 const MAX_DYADIC_LEVELS: usize = 24;
@@ -20,6 +20,7 @@ const MAX_DYADIC_LEVELS: usize = 24;
 /// # Ok::<(), streamsig::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Window<'a> {
     /// The points `i..i + length`, for `i = 0, step, ...` while they fit.
     Sliding {
@@ -52,6 +53,7 @@ pub enum Window<'a> {
 
 /// Moments at which to look back. A query sees strictly earlier points; with none, its row is zero.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Queries<'a> {
     /// The stream that each query asks about, if it has one.
     pub streams: &'a [Option<usize>],
@@ -59,8 +61,18 @@ pub struct Queries<'a> {
     pub times: Times<'a>,
 }
 
+impl<'a> Queries<'a> {
+    /// One query for each of `streams`, at the time in the same place of `times`.
+    pub fn new(streams: &'a [Option<usize>], times: Times<'a>) -> Self {
+        Self { streams, times }
+    }
+}
+
 impl Window<'_> {
     /// The number of rows.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or intervals or queries do not fit the streams.
     pub fn count<T: Real>(&self, streams: &Streams<T>) -> Result<usize> {
         self.check(streams)?;
         if let Self::Trailing { at: Some(queries), .. } = self {
@@ -71,8 +83,11 @@ impl Window<'_> {
     }
 
     /// The slice behind each row. That of a query with no earlier points is empty.
+    ///
+    /// # Errors
+    /// Those of [`Self::count`], or if there is no memory for the slices.
     pub fn slices<T: Real>(&self, streams: &Streams<T>) -> Result<Vec<Slice>> {
-        let mut slices = with_room(self.count(streams)?)?;
+        let mut slices = with_capacity(self.count(streams)?)?;
         if let Self::Trailing { duration, at: Some(queries) } = *self {
             slices.extend(queries.streams.iter().enumerate().map(|(query, &stream)| {
                 let Some(stream) = stream else { return Slice { stream: 0, start: 0, stop: 0 } };
@@ -131,18 +146,18 @@ impl Window<'_> {
             }
             Self::Intervals(ranges) => check_intervals(ranges, streams),
             Self::Trailing { duration, at } => {
-                duration.map_or(Ok(()), check_duration)?;
+                duration.map_or(Ok(()), |duration| check_duration("duration", duration))?;
                 at.map_or(Ok(()), |queries| check_queries(queries, streams))
             }
         }
     }
 }
 
-pub(crate) fn check_duration(duration: f64) -> Result<()> {
+pub(crate) fn check_duration(name: &'static str, duration: f64) -> Result<()> {
     if duration > 0.0 {
         return Ok(());
     }
-    Err(Error::argument("duration", format!("must be positive, not {duration}")))
+    Err(Error::argument(name, format!("must be positive, not {duration}")))
 }
 
 fn check_intervals<T: Real>(ranges: &[Range<usize>], streams: &Streams<T>) -> Result<()> {
@@ -162,7 +177,7 @@ fn check_intervals<T: Real>(ranges: &[Range<usize>], streams: &Streams<T>) -> Re
 }
 
 fn check_queries<T: Real>(queries: Queries, streams: &Streams<T>) -> Result<()> {
-    check_length("the queries' times", queries.times.len(), queries.streams.len())?;
+    check_length("at.times", queries.times.len(), queries.streams.len())?;
     let bad = |problem: String| Err(Error::argument("at", problem));
     if let Some(stream) = queries.streams.iter().flatten().find(|&&i| i >= streams.len()) {
         return bad(format!("asks about stream {stream}, but there are {}", streams.len()));

@@ -10,10 +10,19 @@ use crate::error::Result;
 /// assert_eq!(words, [&[0][..], &[1], &[0, 1], &[0, 0, 1], &[0, 1, 1]]);
 /// # Ok::<(), streamsig::Error>(())
 /// ```
+///
+/// # Errors
+/// If `channels` or `depth` is zero, or the signature would be past a size limit.
 pub fn lyndon_words(channels: usize, depth: usize) -> Result<Vec<Word>> {
-    let mut words = Vec::new();
-    for_each_lyndon_word(&Shape::new(channels, depth)?, |word| words.push(word.to_vec()));
-    Ok(words)
+    Ok(Shape::new(channels, depth)?.lyndon_words())
+}
+
+impl Shape {
+    pub fn lyndon_words(&self) -> Vec<Word> {
+        let mut words = Vec::new();
+        for_each_lyndon_word(self, |word| words.push(word.to_vec()));
+        words
+    }
 }
 
 /// Visits the Lyndon words in column order.

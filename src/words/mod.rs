@@ -24,7 +24,9 @@ pub type Word = Vec<usize>;
 /// assert_eq!(words, [&[0][..], &[1], &[0, 0], &[0, 1], &[1, 0], &[1, 1]]);
 /// # Ok::<(), streamsig::Error>(())
 /// ```
+///
+/// # Errors
+/// If `channels` or `depth` is zero, or the signature would be past a size limit.
 pub fn words(channels: usize, depth: usize) -> Result<Vec<Word>> {
-    let shape = Shape::new(channels, depth)?;
-    Ok((0..shape.width()).map(|index| shape.word(index)).collect())
+    Ok(Shape::new(channels, depth)?.words())
 }

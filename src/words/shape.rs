@@ -63,6 +63,10 @@ impl Shape {
         word
     }
 
+    pub fn words(&self) -> Vec<Word> {
+        (0..self.width()).map(|index| self.word(index)).collect()
+    }
+
     /// The columns of the words that are one letter longer than the word in column `index`.
     #[inline(always)]
     pub fn children(&self, index: usize) -> Range<usize> {

@@ -13,6 +13,9 @@ use crate::error::{MAX_DEPTH, MAX_FEATURES, Result, check_size};
 /// assert_eq!(shuffles, [(vec![0, 0, 1], 2), (vec![0, 1, 0], 1)].into());
 /// # Ok::<(), streamsig::Error>(())
 /// ```
+///
+/// # Errors
+/// If the words are too long together, or have too many shuffles.
 pub fn shuffle(u: &[usize], v: &[usize]) -> Result<BTreeMap<Word, usize>> {
     let length = u.len() + v.len();
     let remedy = "use shorter words";

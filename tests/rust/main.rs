@@ -6,6 +6,9 @@ mod identities;
 mod odd_arguments;
 mod reference;
 mod rows;
+#[cfg(feature = "serde")]
+mod stored;
+mod values;
 
 #[test]
 fn values_can_be_shared_between_threads() {

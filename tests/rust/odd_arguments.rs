@@ -12,7 +12,7 @@ use streamsig::{
 use crate::cases::{BASES, embedding, seeded};
 
 /// Outputs past this length are passed too short, which must be refused.
-const ROOM: usize = 1 << 16;
+const LONGEST: usize = 1 << 16;
 
 fn config() -> ProptestConfig {
     ProptestConfig { cases: 16 * seeded().cases, ..seeded() }
@@ -60,9 +60,11 @@ prop_compose! {
 /// Runs a call on an output of `length`, and checks that it is filled or the error says something.
 #[track_caller]
 fn check(length: usize, call: impl FnOnce(&mut [f64]) -> Result<()>) {
-    let mut out = vec![f64::NAN; length.min(ROOM)];
+    let mut out = vec![f64::NAN; length.min(LONGEST)];
     match call(&mut out) {
-        Ok(()) => assert!(length <= ROOM && out.iter().all(|value| value.is_finite()), "{out:?}"),
+        Ok(()) => {
+            assert!(length <= LONGEST && out.iter().all(|value| value.is_finite()), "{out:?}")
+        }
         Err(error) => assert!(error.to_string().len() > 15),
     }
 }
@@ -107,7 +109,7 @@ proptest! {
                 continue;
             };
             let (ranges, asked) = ([a..b, 0..a], [Some(a.wrapping_sub(1)), None].repeat(6));
-            let at = Some(Queries { streams: &asked[..12 / channels], times: times[clock % 2] });
+            let at = Some(Queries::new(&asked[..12 / channels], times[clock % 2]));
             let window = &[
                 Window::Sliding { length: a, step: b },
                 Window::Expanding { step: a },
@@ -122,8 +124,8 @@ proptest! {
             check(a, |out| transform.write(&streams, out));
             check(size, |out| transform.write_windows(&streams, window, out));
             check(width, |out| transform.moments(&streams, Some(&weights)).map(|m| out.copy_from_slice(&m.mean)));
-            check(12, |out| transform.vjp(&streams, Some(window), &vec![cotangent; size], out));
-            check(12, |out| transform.vjp(&streams, None, &vec![cotangent; 2 * width], out));
+            check(12, |out| transform.vjp_windows(&streams, window, &vec![cotangent; size], out));
+            check(12, |out| transform.vjp(&streams, &vec![cotangent; 2 * width], out));
             check(12, |out| transform.mean_vjp(&streams, Some(&weights), &vec![cotangent; width], out));
         }
     }

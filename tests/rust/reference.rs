@@ -126,6 +126,7 @@ pub fn embed(path: &Path, chain: &[Embedding], times: Option<&[f64]>) -> Path {
             let sum = |i| path[..=i].iter().fold(zero.clone(), |sum, point| add(&sum, 1.0, point));
             (0..count).map(sum).collect()
         }
+        other => unimplemented!("{other:?} has no reference"),
     };
     embed(&embedded, later, None)
 }

@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use streamsig::{
-    Embedder, Embedding, History, Queries, RunningSignature, Slice, Stamp, Streams, Times, Window,
+    Embedder, Embedding, History, Queries, Real, RunningSignature, Slice, Stamp, Streams, Times,
+    Transform, Window,
 };
 
 use crate::cases::{Case, assert_close, case, seeded, window};
@@ -27,6 +28,19 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 /// Numbers with no pattern, which are exact in `f32`.
 fn scattered(count: usize) -> Vec<f64> {
     (1..=count).map(|i| f64::from(((i * i) as f32).sin())).collect()
+}
+
+fn vjp<T: Real>(
+    transform: &Transform,
+    streams: &Streams<T>,
+    window: Option<&Window>,
+    cotangent: &[T],
+    gradient: &mut [T],
+) {
+    match window {
+        Some(window) => transform.vjp_windows(streams, window, cotangent, gradient).unwrap(),
+        None => transform.vjp(streams, cotangent, gradient).unwrap(),
+    }
 }
 
 fn check_rows(case: &Case, window: Option<&Window>) {
@@ -120,10 +134,10 @@ proptest! {
         let slope = stencil.map(|(k, w)| w * (loss(k / 32.0) - loss(-k / 32.0)) * 32.0 / 60.0);
         for transform in case.transforms() {
             let (mut wide, mut short) = (vec![f64::NAN; size], vec![f32::NAN; size]);
-            transform.vjp(&case.streams(&case.values), window, &cotangent, &mut wide).unwrap();
+            vjp(&transform, &case.streams(&case.values), window, &cotangent, &mut wide);
             assert_close(&[dot(&wide, &direction)], &[slope.iter().sum()], 1e-8);
             let singles = narrow(&case.values);
-            transform.vjp(&case.streams(&singles), window, &narrow(&cotangent), &mut short).unwrap();
+            vjp(&transform, &case.streams(&singles), window, &narrow(&cotangent), &mut short);
             assert_close(&widen(&short), &wide, 1e-6);
         }
     }
@@ -136,7 +150,7 @@ proptest! {
             let shared: Vec<_> = cotangent.iter().map(|c| c / streams.len() as f64).collect();
             let (mut got, mut want) = (case.values.clone(), case.values.clone());
             transform.mean_vjp(&streams, None, &cotangent, &mut got).unwrap();
-            transform.vjp(&streams, None, &shared.repeat(streams.len()), &mut want).unwrap();
+            transform.vjp(&streams, &shared.repeat(streams.len()), &mut want).unwrap();
             assert_close(&got, &want, DOUBLE);
         }
     }
@@ -152,7 +166,7 @@ proptest! {
         let oldest = |i: usize| match history[kind as usize] {
             History::All => 0,
             History::Points(_) => (i + 1).saturating_sub(length),
-            History::Duration(_) => (0..i).rfind(|&j| time(i) - time(j) >= duration).unwrap_or(0),
+            _ => (0..i).rfind(|&j| time(i) - time(j) >= duration).unwrap_or(0),
         };
         for transform in case.transforms() {
             let mut running = RunningSignature::new(transform, history[kind as usize]).unwrap();
@@ -181,6 +195,6 @@ fn windows_cut_where_they_say() {
     let duration = Some(3.0);
     assert_eq!(cuts(Window::Trailing { duration, at: None }), [0..1, 0..2, 0..3, 2..4, 2..5]);
     let (streams, times) = (&[Some(0), Some(0), None], Times::Seconds(&[5.0, 0.0, 9.0]));
-    let at = Some(Queries { streams, times });
+    let at = Some(Queries::new(streams, times));
     assert_eq!(cuts(Window::Trailing { duration, at }), [2..4, 0..0, 0..0]);
 }

@@ -1,18 +1,18 @@
 //! One thread's way from a tile to its rows: feed, walk, program, store.
 
 use super::feed::{Chunk, Feed};
-use super::plan::Plan;
-use super::scratch::Scratch;
+use super::kernel::{Stack, walk};
 use super::store::{prefetch_start, store};
 use super::tile::{Extent, Tile};
-use super::walk::{Stack, walk};
-use super::{Engine, Goal};
 use crate::control::Control;
+use crate::engine::plan::Plan;
+use crate::engine::scratch::Scratch;
+use crate::engine::{Engine, Goal};
 use crate::error::Result;
 use crate::simd::{Lanes, Real, with_simd};
 use crate::streams::pattern::Part;
 
-pub(super) struct Worker<'a, T> {
+pub(crate) struct Worker<'a, T> {
     pub engine: &'a Engine,
     pub control: Control<'a>,
     // Dropped in the reverse order of taking, so that each buffer keeps its job and size.
@@ -41,7 +41,7 @@ impl<'a, T: Real> Worker<'a, T> {
         chunks: impl Iterator<Item = Chunk>,
     ) -> Result<()> {
         let depth = plan.trie.depth;
-        let mut stack = Stack::new(depth, self.stack.resize(Stack::room(depth)));
+        let mut stack = Stack::new(depth, self.stack.resize(Stack::vectors(depth)));
         for chunk in chunks {
             self.control.check()?;
             let steps = self.feed.load(tile, chunk);

@@ -1,14 +1,21 @@
-//! Scheduling: from the slices of a call to tiles and lone streams, across threads.
+//! Scheduling: from the slices of a call to tiles and streams that go alone, across threads.
 
-use super::lone::Route;
-use super::store::prefetch_start;
-use super::tile::{Extent, Leg, Tile};
-use super::worker::Worker;
-use super::{Engine, Goal, Output};
+pub(crate) mod alone;
+mod horner;
+pub(crate) mod mean;
+pub(crate) mod overlap;
+pub(crate) mod pieces;
+pub(crate) mod staged;
+
 use crate::control::{Control, TASK_CYCLES};
+use crate::engine::walk::store::prefetch_start;
+use crate::engine::walk::tile::{Extent, Leg, Tile};
+use crate::engine::walk::worker::Worker;
+use crate::engine::{Engine, Goal, Output};
 use crate::error::{Error, Result};
 use crate::simd::{LANES, Real};
 use crate::streams::{Slice, Stream, Streams};
+use alone::Route;
 
 /// Rows are sorted by length among this many neighbors.
 const NEIGHBORS: usize = 1024;
@@ -19,13 +26,13 @@ const WINDOW_NEIGHBORS: usize = 1 << 14;
 
 /// A slice, and where its row goes or comes from.
 #[derive(Clone, Copy)]
-pub(super) struct Job<R> {
+pub(crate) struct Job<R> {
     pub slice: Slice,
     pub row: R,
 }
 
 /// Jobs that run together: a tile, or one job by another route.
-pub(super) struct Unit<'j, R> {
+pub(crate) struct Unit<'j, R> {
     pub jobs: &'j mut [Job<R>],
     pub route: Option<Route>,
 }
@@ -51,7 +58,7 @@ pub(crate) struct Call<'a, T> {
 
 impl Extent {
     /// A body alone is of use only as a factor.
-    pub(super) fn goal(self) -> Goal {
+    pub(crate) fn goal(self) -> Goal {
         if self == Self::Whole { Goal::Rows } else { Goal::Tensors }
     }
 }
@@ -115,7 +122,7 @@ impl<'a, T: Real> Call<'a, T> {
     }
 
     /// The jobs of the rows in `out`, from row `first` on. Empty slices get their zeros here.
-    pub(super) fn jobs<'o, O: Real>(
+    pub(crate) fn jobs<'o, O: Real>(
         &self,
         slices: Slices,
         first: usize,
@@ -139,7 +146,7 @@ impl<'a, T: Real> Call<'a, T> {
     }
 
     /// Writes each job's row on its own. Reorders the jobs.
-    pub(super) fn write_apart<O: Real>(
+    pub(crate) fn write_apart<O: Real>(
         &self,
         extent: Extent,
         jobs: &mut [Job<&mut [O]>],
@@ -160,7 +167,7 @@ impl<'a, T: Real> Call<'a, T> {
                     }
                 }
                 if let Some(route) = *route {
-                    self.write_lone(extent, route, jobs[0].slice, jobs[0].row)?;
+                    self.write_alone(extent, route, jobs[0].slice, jobs[0].row)?;
                     continue;
                 }
                 let tile = self.tile(extent, jobs);
@@ -176,7 +183,7 @@ impl<'a, T: Real> Call<'a, T> {
     }
 
     #[inline(always)]
-    pub(super) fn tile<R>(&self, extent: Extent, jobs: &[Job<R>]) -> Tile<'a, T> {
+    pub(crate) fn tile<R>(&self, extent: Extent, jobs: &[Job<R>]) -> Tile<'a, T> {
         Tile::new(
             jobs.len(),
             extent,
@@ -186,10 +193,10 @@ impl<'a, T: Real> Call<'a, T> {
     }
 
     /// Groups jobs of like length into tiles, and sets aside those that are cheaper alone.
-    pub(super) fn units<'j, R>(
+    pub(crate) fn units<'j, R>(
         &self,
         goal: Goal,
-        dense_allowed: bool,
+        horner_allowed: bool,
         mut jobs: &'j mut [Job<R>],
     ) -> Vec<Unit<'j, R>> {
         jobs.sort_by_key(|job| std::cmp::Reverse(job.slice.steps()));
@@ -201,7 +208,7 @@ impl<'a, T: Real> Call<'a, T> {
             let mut route = None;
             if known_good != Some((count, longest, shortest)) {
                 let steps = jobs[..count].iter().map(|job| job.slice.steps());
-                route = self.engine.lone_route(goal, dense_allowed, steps);
+                route = self.engine.route_alone(goal, horner_allowed, steps);
                 known_good = route.is_none().then_some((count, longest, shortest));
             }
             let taken;
@@ -212,6 +219,6 @@ impl<'a, T: Real> Call<'a, T> {
     }
 }
 
-pub(super) fn overflow(slice: Slice) -> Error {
+pub(crate) fn overflow(slice: Slice) -> Error {
     Error::Overflow { stream: slice.stream }
 }

@@ -1,6 +1,6 @@
 //! Means of rows, a cache-sized batch at a time, so that all rows are never held.
 
-use super::rows::{Call, Slices};
+use super::{Call, Slices};
 use crate::error::{Error, Result, check_length};
 use crate::simd::{LANES, Real, with_simd};
 
@@ -9,6 +9,7 @@ const MAX_TASK_ROWS: usize = 1 << 14;
 
 /// The weighted mean and spread of some rows. Two merge into those of all their rows.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Moments {
     /// The sum of the weights: without weights, the number of rows.
     pub weight: f64,
@@ -25,9 +26,12 @@ impl Moments {
     }
 
     /// Takes in the rows behind `other`.
+    ///
+    /// # Errors
+    /// If `other` has another width.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        check_length("the other mean", other.mean.len(), self.mean.len())?;
-        check_length("the other squares", other.squares.len(), self.squares.len())?;
+        check_length("other.mean", other.mean.len(), self.mean.len())?;
+        check_length("other.squares", other.squares.len(), self.squares.len())?;
         self.absorb(other.weight, &other.mean);
         self.squares.iter_mut().zip(&other.squares).for_each(|(sum, more)| *sum += more);
         Ok(())
@@ -82,11 +86,14 @@ impl<T: Real> Call<'_, T> {
         if moments.mean.iter().all(|mean| mean.is_finite()) {
             return Ok(moments);
         }
-        Err(Error::argument("x", "has a mean signature that overflows; scale the values down"))
+        Err(Error::argument(
+            "streams",
+            "has a mean signature that overflows; scale the values down",
+        ))
     }
 }
 
-pub(super) fn check_weights(weights: &[f64], count: usize) -> Result<()> {
+pub(crate) fn check_weights(weights: &[f64], count: usize) -> Result<()> {
     check_length("weights", weights.len(), count)?;
     if let Some(stream) = weights.iter().position(|weight| !(0.0..=f64::MAX).contains(weight)) {
         let problem = format!(

@@ -5,14 +5,14 @@
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 
-use super::feed::Steps;
-use super::trie::Trie;
-use super::walk::{Block, INVERSE_FACTORIALS, Stack, Sums};
 use crate::MAX_DEPTH;
+use crate::engine::plan::trie::Trie;
+use crate::engine::walk::feed::Steps;
+use crate::engine::walk::kernel::{Block, INVERSE_FACTORIALS, Stack, Sums};
 use crate::simd::{Lanes, SimdLevel, with_simd};
 
 /// What the adjoint works on, besides the steps.
-pub(super) struct Adjoint<'a> {
+pub(crate) struct Adjoint<'a> {
     pub trie: &'a Trie,
     pub sums: Stack<'a>,
     pub sum_cotangents: Stack<'a>,

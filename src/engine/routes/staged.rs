@@ -1,16 +1,16 @@
 //! Chains with a running sum after another embedding. The points before that sum are spelled out
 //! for a few slices at a time, and the rest of the chain is fused as usual.
 
-use super::rows::{Call, Job, Slices};
-use super::tile::Extent;
+use super::{Call, Job, Slices};
 use crate::control::Control;
+use crate::engine::walk::tile::Extent;
 use crate::error::{Error, Result, reserve};
 use crate::simd::{LANES, Real};
 use crate::streams::pattern::Pattern;
 use crate::streams::{Slice, Stream, Streams, Times};
 
 /// Slices after the earlier patterns of a chain.
-pub(super) struct Staged {
+pub(crate) struct Staged {
     values: Vec<f64>,
     offsets: Vec<usize>,
     /// Kept only if no points were added. Otherwise no later pattern has a clock.
@@ -81,7 +81,7 @@ impl Staged {
 }
 
 impl<T: Real> Call<'_, T> {
-    pub(super) fn write_staged<O: Real>(&self, slices: Slices, out: &mut [O]) -> Result<()> {
+    pub(crate) fn write_staged<O: Real>(&self, slices: Slices, out: &mut [O]) -> Result<()> {
         let width = self.engine.width;
         self.control.for_chunks(out, Staged::SLICES_AT_ONCE * width, |start, out| {
             let mut jobs = self.jobs(slices, start / width, out)?;

@@ -7,16 +7,16 @@
 
 use std::ops::Range;
 
-use super::Goal;
-use super::finish::Assembler;
-use super::rows::{Call, Job, overflow};
-use super::scratch::{Scratch, carve};
-use super::store::{gather, store};
-use super::tile::{Extent, Leg, Tile};
-use super::worker::Worker;
+use super::{Call, Job, overflow};
 use crate::algebra::program::Slot;
 use crate::algebra::tensor::Side;
 use crate::control::TASK_CYCLES;
+use crate::engine::Goal;
+use crate::engine::scratch::{Scratch, carve};
+use crate::engine::tensors::assembler::Assembler;
+use crate::engine::walk::store::{gather, store};
+use crate::engine::walk::tile::{Extent, Leg, Tile};
+use crate::engine::walk::worker::Worker;
 use crate::error::Result;
 use crate::simd::{LANES, Lanes, Real, with_simd};
 use crate::streams::pattern::Part;
@@ -35,7 +35,7 @@ struct Group<'j, 'o, O> {
 }
 
 /// How many of the leading jobs make one group.
-pub(super) fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
+pub(crate) fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
     let first = jobs[0].slice;
     let follows = |pair: &&[Job<R>]| {
         let (before, next) = (pair[0].slice, pair[1].slice);
@@ -45,7 +45,7 @@ pub(super) fn group_size<R>(jobs: &[Job<R>], most: usize) -> usize {
 }
 
 /// The points that all windows of a group hold.
-pub(super) fn core<R>(jobs: &[Job<R>]) -> Slice {
+pub(crate) fn core<R>(jobs: &[Job<R>]) -> Slice {
     Slice { start: jobs[jobs.len() - 1].slice.start, ..jobs[0].slice }
 }
 
@@ -55,7 +55,7 @@ fn starts_move<O>(groups: &[Group<O>]) -> bool {
 
 impl<T: Real> Call<'_, T> {
     /// Writes the rows of jobs that are sorted by slice.
-    pub(super) fn write_windows<O: Real>(
+    pub(crate) fn write_windows<O: Real>(
         &self,
         extent: Extent,
         jobs: &mut [Job<&mut [O]>],
@@ -123,7 +123,7 @@ impl<T: Real> Call<'_, T> {
 
 /// Works through eight groups side by side.
 struct Joiner<'a, T> {
-    room: Scratch,
+    scratch: Scratch,
     extender: Extender<'a, T>,
     extent: Extent,
     identity: Vec<Slot>,
@@ -139,10 +139,10 @@ impl<'a, T: Real> Joiner<'a, T> {
             Extent::Body => ((0..width as Slot).collect(), width),
         };
         let worker = Worker::new(call.engine, call.control);
-        let room = Scratch::new((ends + assembler.scratch()).max(2 * width));
+        let scratch = Scratch::new((ends + assembler.scratch()).max(2 * width));
         let lengths = [suffixes * width, width, slots, ends, ends];
-        let extender = Extender { room, worker, call, assembler };
-        Self { room: Scratch::new(lengths.iter().sum()), extender, extent, identity, lengths }
+        let extender = Extender { scratch, worker, call, assembler };
+        Self { scratch: Scratch::new(lengths.iter().sum()), extender, extent, identity, lengths }
     }
 
     /// The groups come largest first, so those still at work are always the first lanes.
@@ -150,7 +150,7 @@ impl<'a, T: Real> Joiner<'a, T> {
         let Extender { call, assembler, .. } = self.extender;
         let (engine, level, pattern) = (call.engine, call.engine.level, assembler.pattern);
         let (width, count) = (assembler.space.width(), groups[0].jobs.len());
-        let [suffixes, prefix, slots, first, last] = carve(&mut self.room, self.lengths);
+        let [suffixes, prefix, slots, first, last] = carve(&mut self.scratch, self.lengths);
         let slice = |group: &Group<O>, at: usize| group.jobs[at.min(group.jobs.len() - 1)].slice;
 
         let whole = |group: &Group<O>| call.streams.get(call.streams.whole(slice(group, 0).stream));
@@ -201,8 +201,8 @@ impl<'a, T: Real> Joiner<'a, T> {
                                 tile.gather(|leg| pattern.end_value(&leg.stream, part, column));
                         }
                     }
-                    let room = &mut *self.extender.room;
-                    with_simd!(level, simd => assembler.finish(simd, [first, last], tensor, room));
+                    let scratch = &mut *self.extender.scratch;
+                    with_simd!(level, simd => assembler.finish(simd, [first, last], tensor, scratch));
                 }
                 engine.readout().run(level, slots);
             }
@@ -219,7 +219,7 @@ impl<'a, T: Real> Joiner<'a, T> {
 
 /// Attaches the bodies of slices to eight tensors.
 struct Extender<'a, T> {
-    room: Scratch,
+    scratch: Scratch,
     worker: Worker<'a, T>,
     call: &'a Call<'a, T>,
     assembler: Assembler<'a>,
@@ -249,7 +249,7 @@ impl<T: Real> Extender<'_, T> {
             steps: ranges[lane].len(),
         });
         let plan = self.worker.run(Goal::Tensors, &tile)?;
-        let [attached, joined] = carve(&mut self.room, [tensor.len(); 2]);
+        let [attached, joined] = carve(&mut self.scratch, [tensor.len(); 2]);
         for (value, &slot) in attached.iter_mut().zip(&plan.program.columns) {
             *value = self.worker.slots[slot as usize];
         }
@@ -267,7 +267,7 @@ impl<T: Real> Extender<'_, T> {
         ranges: &mut [Range<usize>],
     ) {
         let (assembler, pattern) = (self.assembler, self.assembler.pattern);
-        let (columns, room) = self.room.split_at_mut(pattern.columns + 1);
+        let (columns, scratch) = self.scratch.split_at_mut(pattern.columns + 1);
         with_simd!(self.call.engine.level, simd => {
             columns.fill(Lanes::ZERO);
             for (lane, (stream, range)) in streams.iter().zip(ranges).enumerate().take(LANES) {
@@ -275,7 +275,7 @@ impl<T: Real> Extender<'_, T> {
                     pattern.increments_at(stream, step, |column, value| columns[column].0[lane] = value);
                 }
             }
-            assembler.attach(simd, (side, Part::Body), columns, tensor, room);
+            assembler.attach(simd, (side, Part::Body), columns, tensor, scratch);
         });
     }
 }

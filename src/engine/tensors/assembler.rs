@@ -2,9 +2,9 @@
 
 use fearless_simd::Simd;
 
-use super::scratch::carve;
 use crate::algebra::space::Space;
 use crate::algebra::tensor::Side;
+use crate::engine::scratch::carve;
 use crate::simd::Lane;
 use crate::streams::pattern::{Part, Pattern};
 
@@ -16,7 +16,7 @@ pub(crate) struct Assembler<'a> {
 }
 
 impl Assembler<'_> {
-    /// The room that the methods need.
+    /// The scratch that the methods need.
     pub fn scratch(self) -> usize {
         let scaling = if self.pattern.normalizes() { self.space.width() } else { 0 };
         self.pattern.channels() + self.space.segment_scratch(1).max(scaling)

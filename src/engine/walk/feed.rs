@@ -2,10 +2,10 @@
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 
-use super::Engine;
-use super::scratch::Scratch;
+use super::kernel::BLOCK;
 use super::tile::{Extent, Tile};
-use super::walk::BLOCK;
+use crate::engine::Engine;
+use crate::engine::scratch::Scratch;
 use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, prefetch, transpose, with_simd};
 use crate::streams::pattern::{Part, Pattern};
 
@@ -55,7 +55,7 @@ pub(crate) struct Layout {
     ticks: Vec<(usize, usize)>,
     phases: Vec<Phase>,
     /// The vectors that a chunk needs.
-    pub room: usize,
+    pub vectors: usize,
 }
 
 impl Layout {
@@ -95,7 +95,7 @@ impl Layout {
             places.extend(homes.map(|home| ((home + step * period) as u32, step as f32)));
         }
         places.resize(places.len().next_multiple_of(LANES), (spare as u32, 0.0));
-        Self { chunk_steps, stride, places, copies, stills, ticks, phases, room: spare + 1 }
+        Self { chunk_steps, stride, places, copies, stills, ticks, phases, vectors: spare + 1 }
     }
 }
 
@@ -112,7 +112,7 @@ pub(crate) struct Feed<'a, T> {
 impl<'a, T: Real> Feed<'a, T> {
     pub fn new(engine: &'a Engine) -> Self {
         let (level, pattern, layout) = (engine.level, &engine.chain.last, engine.layout());
-        Self { level, pattern, layout, rows: Scratch::new(layout.room), padded: Vec::new() }
+        Self { level, pattern, layout, rows: Scratch::new(layout.vectors), padded: Vec::new() }
     }
 
     /// The chunks of a tile, in order.

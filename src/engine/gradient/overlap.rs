@@ -3,12 +3,12 @@
 //! As in `overlap`, a group's windows are products of the legs between their ends. Going back
 //! through those products gives each leg one cotangent, so each step is reversed once a group.
 
-use super::Goal;
-use super::gradient::Seed;
-use super::overlap::core;
+use super::Seed;
 use super::reverse::{Patch, Reverser};
-use super::rows::{Call, Job};
-use super::tile::{Extent, Leg, Tile};
+use crate::engine::Goal;
+use crate::engine::routes::overlap::core;
+use crate::engine::routes::{Call, Job};
+use crate::engine::walk::tile::{Extent, Leg, Tile};
 use crate::error::{Result, zeros};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
@@ -46,9 +46,9 @@ impl<'a, T: Real> Factors<'a, T> {
 
 impl<'a, T: Real> Call<'a, T> {
     /// Whether a group is cheaper together than window by window.
-    pub(super) fn shares_gradient<R>(&self, group: &[Job<R>]) -> bool {
+    pub(crate) fn shares_gradient<R>(&self, group: &[Job<R>]) -> bool {
         let costs = &self.engine.costs;
-        let walk = |steps: usize| super::gradient::COST * costs.rows.of(steps) / LANES as f64;
+        let walk = |steps: usize| super::COST * costs.rows.of(steps) / LANES as f64;
         let apart: f64 = group.iter().map(|job| walk(job.slice.steps())).sum();
         let span = group[group.len() - 1].slice.stop - group[0].slice.start;
         let products = if self.engine.assembler().finishes() { 8.0 } else { 5.0 };
@@ -58,7 +58,7 @@ impl<'a, T: Real> Call<'a, T> {
     }
 
     /// Adds the gradient of a group of windows to `patch`.
-    pub(super) fn add_shared(&self, group: &[Job<Seed<T>>], patch: &mut Patch) -> Result<()> {
+    pub(crate) fn add_shared(&self, group: &[Job<Seed<T>>], patch: &mut Patch) -> Result<()> {
         let (engine, pattern, count) = (self.engine, &self.engine.chain.last, group.len());
         let (width, core) = (engine.space().width(), core(group));
         let stream = self.streams.get(self.streams.whole(core.stream));

@@ -7,16 +7,16 @@
 use fearless_simd::{Simd, f64x8, prelude::*};
 
 use super::feed::{Phase, Steps};
-use super::trie::Trie;
+use crate::engine::plan::trie::Trie;
 use crate::simd::{Lanes, SimdLevel, Token, with_simd};
 
 /// The most steps in a block.
-pub(super) const BLOCK: usize = 8;
+pub(crate) const BLOCK: usize = 8;
 
-pub(super) type Sums = [Lanes; BLOCK];
+pub(crate) type Sums = [Lanes; BLOCK];
 
 /// `1 / r!`
-pub(super) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
+pub(crate) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
     let mut table = [1.0; crate::MAX_DEPTH + 2];
     let (mut r, mut factorial) = (2, 1.0);
     while r < table.len() {
@@ -39,18 +39,18 @@ fn has_wide_registers(level: SimdLevel) -> bool {
 }
 
 /// The Horner sums of the branches above the current one: row `level`, column `r`.
-pub(super) struct Stack<'a> {
+pub(crate) struct Stack<'a> {
     pub sums: &'a mut [Sums],
     pub stride: usize,
 }
 
 impl<'a> Stack<'a> {
-    pub fn room(depth: usize) -> usize {
+    pub fn vectors(depth: usize) -> usize {
         (depth + 1) * depth.max(2) * BLOCK
     }
 
-    pub fn new(depth: usize, room: &'a mut [Lanes]) -> Self {
-        let sums = room.as_chunks_mut().0;
+    pub fn new(depth: usize, scratch: &'a mut [Lanes]) -> Self {
+        let sums = scratch.as_chunks_mut().0;
         for (r, root) in sums[..=depth].iter_mut().enumerate().skip(1) {
             *root = [Lanes([INVERSE_FACTORIALS[r]; _]); BLOCK];
         }
@@ -71,7 +71,7 @@ impl<'a> Stack<'a> {
 
 /// A block of `T` steps.
 #[derive(Clone, Copy)]
-pub(super) struct Block<'a, S, const T: usize, const PHASED: bool> {
+pub(crate) struct Block<'a, S, const T: usize, const PHASED: bool> {
     pub simd: S,
     pub increments: &'a [Lanes],
     /// Narrow, so that the compiler sees that indices cannot overflow.
@@ -263,7 +263,7 @@ impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
 /// Cuts steps into blocks of nearly equal length: (first step, length).
 /// Blocks of phased steps keep even lengths.
 #[inline(always)]
-pub(super) fn blocks(
+pub(crate) fn blocks(
     level: SimdLevel,
     steps: &Steps,
 ) -> impl DoubleEndedIterator<Item = (usize, usize)> + use<> {
@@ -284,7 +284,7 @@ pub(super) fn blocks(
 
 /// Takes the coefficients in `state` through one of the [`blocks`].
 #[inline(always)]
-pub(super) fn walk_block(
+pub(crate) fn walk_block(
     level: SimdLevel,
     trie: &Trie,
     (steps, (first, length)): (&Steps, (usize, usize)),
@@ -323,7 +323,7 @@ pub(super) fn walk_block(
 
 /// Takes the coefficients in `state` through `steps`.
 #[inline]
-pub(super) fn walk(
+pub(crate) fn walk(
     level: SimdLevel,
     trie: &Trie,
     steps: &Steps,

@@ -10,7 +10,7 @@ use crate::simd::{LANES, Lanes, Real, SimdLevel, prefetch, transpose, with_simd}
 const AHEAD: usize = 64;
 
 #[inline(always)]
-pub(super) fn prefetch_start<O>(row: &[O]) {
+pub(crate) fn prefetch_start<O>(row: &[O]) {
     for line in 0..row.len().min(2 * AHEAD).div_ceil(LANES) {
         prefetch(row.as_ptr().wrapping_add(line * LANES));
     }
@@ -18,7 +18,7 @@ pub(super) fn prefetch_start<O>(row: &[O]) {
 
 /// Writes lane `i` of the `columns` of `slots` to `rows[i]`.
 /// Returns the first of those lanes that has a value which is not finite, if one has.
-pub(super) fn store<O: Real>(
+pub(crate) fn store<O: Real>(
     level: SimdLevel,
     slots: &[Lanes],
     columns: &[Slot],
@@ -57,7 +57,7 @@ pub(super) fn store<O: Real>(
 
 /// Reads `rows[i]` into lane `i`, and hands over each column. Spare lanes get zeros.
 #[inline(always)]
-pub(super) fn gather<S: Simd, T: Real>(simd: S, rows: &[&[T]], mut take: impl FnMut(usize, Lanes)) {
+pub(crate) fn gather<S: Simd, T: Real>(simd: S, rows: &[&[T]], mut take: impl FnMut(usize, Lanes)) {
     let (width, grouped) = (rows[0].len(), rows[0].len() / LANES * LANES);
     for first in (0..grouped).step_by(LANES) {
         let mut vectors = [f64x8::splat(simd, 0.0); LANES];

@@ -1,9 +1,8 @@
 //! Rough costs in processor cycles, by which the engine picks a route. They depend on shapes
 //! alone, never on timings or threads, so a call always takes the same route.
 
-use super::Output;
-use super::plan::Walked;
-use crate::algebra::Basis;
+use super::Walked;
+use crate::engine::Output;
 use crate::streams::pattern::{Part, Pattern};
 use crate::words::Shape;
 
@@ -49,7 +48,7 @@ pub(crate) struct Costs {
     /// A tile of whole tensors, which can be multiplied.
     pub tensors: TileCost,
     /// One stream by Horner's rule on its whole tensor.
-    pub dense: Linear,
+    pub horner: Linear,
     /// One raw step on eight whole tensors.
     pub lane_step: f64,
     /// A product of tensors: in one stream, and in eight.
@@ -76,7 +75,7 @@ impl Costs {
                 return Self {
                     rows: TileCost([tile(sum(2) / 2.0, 4.0 * sum(0)), Linear::NEVER]),
                     tensors: TileCost([tile(cuts, 4.0 * subwords), Linear::NEVER]),
-                    dense: Linear::NEVER,
+                    horner: Linear::NEVER,
                     lane_step: period * 3.0 * cuts,
                     product: 2.0 * cuts + 50.0,
                     lane_product: 2.0 * cuts + 50.0,
@@ -99,7 +98,7 @@ impl Costs {
         if let Some(basis) = basis {
             let columns = basis.width(shape) as f64;
             logarithm = 1.5 * depth * (columns + width - top);
-            if basis != Basis::Tensor {
+            if basis.is_compact() {
                 let finishing = store * columns + logarithm;
                 rows = TileCost([
                     tile(all - top + top / depth, finishing),
@@ -107,13 +106,13 @@ impl Costs {
                 ]);
             }
         }
-        let dense_step = 0.23 * all + 9.0 * depth * depth + 2.0 * channels + 10.0;
+        let horner_step = 0.23 * all + 9.0 * depth * depth + 2.0 * channels + 10.0;
         Self {
             rows,
             tensors,
-            dense: Linear {
-                step: period * dense_step,
-                fixed: ends * dense_step + width + logarithm + 300.0,
+            horner: Linear {
+                step: period * horner_step,
+                fixed: ends * horner_step + width + logarithm + 300.0,
             },
             lane_step: period * 1.5 * all,
             product: width * (0.3 * depth + 10.0 / channels) + 500.0,

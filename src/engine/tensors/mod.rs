@@ -1,11 +1,13 @@
-//! Operations on one stream's whole tensor, for lone streams, running signatures and gradients.
+//! Operations on one stream's whole tensor, for streams that go alone, running signatures and gradients.
 
-use super::Engine;
-use super::finish::Assembler;
+pub(crate) mod assembler;
+
 use crate::algebra::narrow_into;
 use crate::algebra::tensor::Side;
+use crate::engine::Engine;
 use crate::simd::{Real, with_simd};
 use crate::streams::pattern::Part;
+use assembler::Assembler;
 
 impl Engine {
     pub(crate) fn assembler(&self) -> Assembler<'_> {
@@ -16,7 +18,7 @@ impl Engine {
         self.space().product(self.level, factors, out);
     }
 
-    pub(super) fn product_back(
+    pub(crate) fn product_back(
         &self,
         factors: (&[f64], &[f64]),
         cotangent: &[f64],
@@ -26,7 +28,7 @@ impl Engine {
     }
 
     /// The adjoint of [`Self::read`]: the front of `out` gets the cotangent of the tensor.
-    pub(super) fn read_back<C: Real>(&self, slots: &mut [f64], cotangent: &[C], out: &mut [f64]) {
+    pub(crate) fn read_back<C: Real>(&self, slots: &mut [f64], cotangent: &[C], out: &mut [f64]) {
         let readout = self.readout();
         readout.run(self.level, slots);
         out.fill(0.0);
@@ -44,16 +46,16 @@ impl Engine {
         at: (Side, Part),
         columns: &[f64],
         to: &mut [f64],
-        room: &mut [f64],
+        scratch: &mut [f64],
     ) {
         let assembler = self.assembler();
-        with_simd!(self.level, simd => assembler.attach(simd, at, columns, to, room));
+        with_simd!(self.level, simd => assembler.attach(simd, at, columns, to, scratch));
     }
 
     /// [`Assembler::finish`] for one stream.
-    pub(crate) fn finish(&self, ends: [&[f64]; 2], tensor: &mut [f64], room: &mut [f64]) {
+    pub(crate) fn finish(&self, ends: [&[f64]; 2], tensor: &mut [f64], scratch: &mut [f64]) {
         let assembler = self.assembler();
-        with_simd!(self.level, simd => assembler.finish(simd, ends, tensor, room));
+        with_simd!(self.level, simd => assembler.finish(simd, ends, tensor, scratch));
     }
 
     /// Writes the row of the tensor at the front of `slots`, and says whether it is finite.

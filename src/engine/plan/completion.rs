@@ -29,13 +29,13 @@ struct Equation {
 }
 
 #[derive(Default)]
-pub(super) struct Completion {
+pub(crate) struct Completion {
     /// The equations of each level, longest words first.
     levels: Vec<Vec<Equation>>,
     terms: Vec<(u32, f64)>,
 }
 
-pub(super) fn mark_with_prefixes(shape: &Shape, walked: &mut [bool], column: usize) {
+pub(crate) fn mark_with_prefixes(shape: &Shape, walked: &mut [bool], column: usize) {
     let mut next = Some(column);
     while let Some(column) = next.filter(|&column| !walked[column]) {
         walked[column] = true;

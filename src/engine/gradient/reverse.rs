@@ -6,16 +6,16 @@
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
 
-use super::feed::{Chunk, Feed};
-use super::plan::Plan;
-use super::scratch::{Scratch, carve};
-use super::store::{gather, prefetch_start};
-use super::tile::Tile;
-use super::walk::{BLOCK, Stack, blocks, walk_block};
-use super::walk_back::Adjoint;
-use super::worker::Worker;
-use super::{Engine, Goal};
+use super::kernel::Adjoint;
 use crate::control::Control;
+use crate::engine::plan::Plan;
+use crate::engine::scratch::{Scratch, carve};
+use crate::engine::walk::feed::{Chunk, Feed};
+use crate::engine::walk::kernel::{BLOCK, Stack, blocks, walk_block};
+use crate::engine::walk::store::{gather, prefetch_start};
+use crate::engine::walk::tile::Tile;
+use crate::engine::walk::worker::Worker;
+use crate::engine::{Engine, Goal};
 use crate::error::Result;
 use crate::simd::{LANES, Lane, Lanes, Real, transpose, with_simd};
 use crate::streams::pattern::Part;
@@ -24,7 +24,7 @@ use crate::streams::pattern::Part;
 const CHECKPOINT_VECTORS: usize = 1 << 13;
 
 /// A run of a gradient. Positions count values from some origin that the caller chooses.
-pub(super) struct Patch {
+pub(crate) struct Patch {
     pub start: usize,
     pub values: Vec<f64>,
 }
@@ -49,11 +49,11 @@ impl Patch {
     }
 }
 
-pub(super) struct Reverser<'a, T> {
+pub(crate) struct Reverser<'a, T> {
     /// The state before each block of the current stretch, and before each earlier stretch.
     fine: Scratch,
     coarse: Scratch,
-    room: Scratch,
+    scratch: Scratch,
     worker: Worker<'a, T>,
     chunks: Vec<Chunk>,
     flat: Vec<[f64; LANES]>,
@@ -62,8 +62,8 @@ pub(super) struct Reverser<'a, T> {
 impl<'a, T: Real> Reverser<'a, T> {
     pub fn new(engine: &'a Engine, control: Control<'a>) -> Self {
         let worker = Worker::new(engine, control);
-        let [room, coarse, fine] = [0; 3].map(Scratch::new);
-        Self { fine, coarse, room, worker, chunks: Vec::new(), flat: Vec::new() }
+        let [scratch, coarse, fine] = [0; 3].map(Scratch::new);
+        Self { fine, coarse, scratch, worker, chunks: Vec::new(), flat: Vec::new() }
     }
 
     /// Adds each leg's gradient to `patch`, where its stream starts at `positions[lane]`.
@@ -73,7 +73,7 @@ impl<'a, T: Real> Reverser<'a, T> {
         cotangents: &[&[C]],
         (positions, patch): (&[usize], &mut Patch),
     ) -> Result<()> {
-        let Self { fine, coarse, room, worker, chunks, flat } = self;
+        let Self { fine, coarse, scratch, worker, chunks, flat } = self;
         let (level, layout) = (worker.engine.level, worker.feed.layout);
         let plan = worker.engine.plan(goal, tile.longest);
         let (trie, program, inner) = (&plan.trie, &plan.program, plan.trie.inner.len());
@@ -103,10 +103,10 @@ impl<'a, T: Real> Reverser<'a, T> {
         }
         worker.complete(plan, tile);
 
-        let stack_room = Stack::room(trie.depth);
-        let lengths = [program.slots, layout.room, stack_room, stack_room];
+        let stack_size = Stack::vectors(trie.depth);
+        let lengths = [program.slots, layout.vectors, stack_size, stack_size];
         let [slots, step_cotangents, sums, more] =
-            carve(room.try_resize(lengths.iter().sum())?, lengths);
+            carve(scratch.try_resize(lengths.iter().sum())?, lengths);
         slots.fill(Lanes::ZERO);
         with_simd!(level, simd => {
             gather(simd, cotangents, #[inline(always)] |column, lanes| {
@@ -163,7 +163,7 @@ fn record<T: Real>(
     checkpoints: &mut [Lanes],
 ) -> Result<usize> {
     let (level, trie, mut saved) = (worker.engine.level, &plan.trie, 0);
-    let mut stack = Stack::new(trie.depth, worker.stack.resize(Stack::room(trie.depth)));
+    let mut stack = Stack::new(trie.depth, worker.stack.resize(Stack::vectors(trie.depth)));
     for &chunk in chunks {
         worker.control.check()?;
         let steps = worker.feed.load(tile, chunk);

@@ -1,18 +1,23 @@
 //! Scheduling gradients. Each task owns the gradient of a run of streams.
 
-use super::Goal;
-use super::lone::{Route, pieces};
-use super::mean::check_weights;
-use super::overlap::group_size;
-use super::reverse::{Patch, Reverser};
-use super::rows::{Call, Job, Unit};
-use super::staged::Staged;
-use super::tile::Extent;
+mod kernel;
+mod overlap;
+mod reverse;
+
 use crate::algebra::narrow_into;
 use crate::control::TASK_CYCLES;
+use crate::engine::Goal;
+use crate::engine::routes::alone::Route;
+use crate::engine::routes::mean::check_weights;
+use crate::engine::routes::overlap::group_size;
+use crate::engine::routes::pieces::pieces;
+use crate::engine::routes::staged::Staged;
+use crate::engine::routes::{Call, Job, Unit};
+use crate::engine::walk::tile::Extent;
 use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
+use reverse::{Patch, Reverser};
 
 /// A gradient costs about this many forward passes.
 pub(crate) const COST: f64 = 4.0;
@@ -25,7 +30,7 @@ const MAX_TILES: usize = 8;
 const MAX_TASK_ROWS: usize = 512;
 
 /// A row's cotangent, and the position of its slice in the gradient.
-pub(super) type Seed<'c, C> = (&'c [C], usize);
+pub(crate) type Seed<'c, C> = (&'c [C], usize);
 
 /// What a gradient is taken of.
 #[derive(Clone, Copy)]
@@ -53,7 +58,10 @@ impl<'c, T: Real> Cotangent<'c, T> {
             if stride == 0 { width } else { rows.saturating_mul(width) },
         )?;
         if total == 0.0 {
-            return Err(Error::argument("x", "has no streams with any weight, so it has no mean"));
+            return Err(Error::argument(
+                "streams",
+                "has no streams with any weight, so it has no mean",
+            ));
         }
         Ok((values, stride, total))
     }

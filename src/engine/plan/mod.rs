@@ -1,13 +1,17 @@
 //! Plans: which words to walk, and the program that turns them into columns.
 
+mod completion;
+pub(crate) mod cost;
+pub(crate) mod trie;
+
 use std::collections::BTreeMap;
 
-use super::completion::{Completion, mark_with_prefixes};
-use super::trie::{Entry, Trie};
 use crate::algebra::Basis;
 use crate::algebra::logarithm::logarithm;
 use crate::algebra::program::{Builder, Program, Slot};
 use crate::words::{Shape, Word, for_each_lyndon_word};
+use completion::{Completion, mark_with_prefixes};
+use trie::{Entry, Trie};
 
 /// Which words of a signature are walked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +36,7 @@ impl Plan {
     pub fn full(shape: &Shape, basis: Option<Basis>, kind: Walked) -> Self {
         let mut walked = vec![false; shape.width()];
         let mut needed_depth = shape.depth;
-        if matches!(basis, Some(Basis::Lyndon | Basis::Words)) {
+        if basis.is_some_and(Basis::is_compact) {
             let mut mark =
                 |word: &[usize]| mark_with_prefixes(shape, &mut walked, shape.index(word));
             for_each_lyndon_word(shape, &mut mark);

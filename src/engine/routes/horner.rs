@@ -1,0 +1,54 @@
+//! One short stream, by Horner's rule on its whole tensor.
+
+use super::Call;
+use crate::algebra::tensor::Side;
+use crate::engine::scratch::carve;
+use crate::engine::walk::tile::Extent;
+use crate::error::Result;
+use crate::simd::{Real, with_simd};
+use crate::streams::Stream;
+use crate::streams::pattern::Part;
+
+/// The steps that share one pass over a whole tensor's top level.
+const HORNER_BLOCK: usize = 4;
+
+impl<T: Real> Call<'_, T> {
+    /// Runs backwards through the stream, because attaching at the front vectorizes best.
+    pub(super) fn horner(&self, extent: Extent, stream: Stream<T>) -> Result<Vec<f64>> {
+        let (engine, pattern) = (self.engine, &self.engine.chain.last);
+        let (space, columns, channels) = (engine.space(), pattern.columns, pattern.channels());
+        let spare = engine.assembler().scratch().max(space.segment_scratch(HORNER_BLOCK));
+        let lengths = [columns + 1, columns + 1, HORNER_BLOCK * channels, spare];
+        // The scratch follows the tensor, so that a small call allocates once.
+        let mut buffer = vec![0.0; space.width() + lengths.iter().sum::<usize>()];
+        let (tensor, scratch) = buffer.split_at_mut(space.width());
+        let [first, last, block, scratch] = carve(scratch, lengths);
+        with_simd!(engine.level, simd => {
+            let mut waiting = 0;
+            for step in (0..stream.points - 1).rev() {
+                pattern.increments_at(&stream, step, |column, value| first[column] = value);
+                for index in (0..pattern.steps(Part::Body)).rev() {
+                    pattern.step(simd, (Part::Body, index), first, &mut block[waiting * channels..]);
+                    waiting = (waiting + 1) % HORNER_BLOCK;
+                    if waiting == 0 {
+                        self.control.check()?;
+                        space.attach_segments::<_, _, HORNER_BLOCK>(simd, Side::Front, tensor, block, scratch);
+                    }
+                }
+            }
+            for step in block.chunks_exact(channels).take(waiting) {
+                space.attach_segments::<_, _, 1>(simd, Side::Front, tensor, step, scratch);
+            }
+            Ok(())
+        })?;
+        if extent == Extent::Whole && engine.assembler().finishes() {
+            for column in 0..=columns {
+                first[column] = pattern.end_value(&stream, Part::Head, column);
+                last[column] = pattern.end_value(&stream, Part::Tail, column);
+            }
+            engine.finish([first, last], tensor, scratch);
+        }
+        buffer.truncate(space.width());
+        Ok(buffer)
+    }
+}

@@ -1,0 +1,8 @@
+//! Eight streams side by side: a `tile` goes through the `feed`, the `kernel` and the `store`,
+//! and a `worker` holds one thread's buffers for that.
+
+pub(crate) mod feed;
+pub(crate) mod kernel;
+pub(crate) mod store;
+pub(crate) mod tile;
+pub(crate) mod worker;
