@@ -1,5 +1,9 @@
 //! The crate's one error type, and the limits that it reports.
 
+use std::collections::{TryReserveError, VecDeque};
+
+use crate::memory::can_back;
+
 /// The longest word, and so the greatest depth.
 pub const MAX_DEPTH: usize = 64;
 
@@ -151,6 +155,29 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
 }
 
 /// Reserves space for so many more items, or gives an error where a plain allocation would abort.
+#[inline]
 pub(crate) fn reserve<T>(values: &mut Vec<T>, items: usize) -> Result<()> {
-    values.try_reserve(items).map_err(|_| Error::OutOfMemory { items })
+    if values.capacity() - values.len() >= items {
+        return Ok(());
+    }
+    // A vector at least doubles, and what it gains will be filled without another check.
+    grow::<T>(items.max(values.len()), || values.try_reserve(items))
+}
+
+/// [`reserve`] for a queue.
+#[inline]
+pub(crate) fn reserve_queue<T>(values: &mut VecDeque<T>, items: usize) -> Result<()> {
+    if values.capacity() - values.len() >= items {
+        return Ok(());
+    }
+    grow::<T>(items.max(values.len()), || values.try_reserve(items))
+}
+
+#[cold]
+fn grow<T>(
+    items: usize,
+    allocate: impl FnOnce() -> std::result::Result<(), TryReserveError>,
+) -> Result<()> {
+    let granted = can_back(items.saturating_mul(size_of::<T>())) && allocate().is_ok();
+    if granted { Ok(()) } else { Err(Error::OutOfMemory { items }) }
 }

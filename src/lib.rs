@@ -31,6 +31,7 @@ mod embedder;
 mod engine;
 mod error;
 mod interop;
+mod memory;
 #[cfg(feature = "python")]
 mod python;
 mod running;

@@ -3,8 +3,12 @@
 use std::collections::VecDeque;
 
 use crate::algebra::tensor::Side;
+use crate::control::Control;
 use crate::engine::scratch::carve;
-use crate::error::{Error, MAX_TERMS, Result, check_length, check_positive, check_size};
+use crate::error::{
+    Error, MAX_TERMS, Result, check_length, check_positive, check_size, reserve, reserve_queue,
+    zeros,
+};
 use crate::streams::pattern::Part;
 use crate::streams::times::{NANOS_PER_SECOND, difference};
 use crate::streams::window::{check_duration, is_old};
@@ -96,6 +100,31 @@ fn between(earlier: Stamp, later: Stamp) -> f64 {
     }
 }
 
+/// The stamp of a point that comes `skipped` points after the one that follows `latest`.
+/// Without times, that is its number.
+fn numbered(stamp: Stamp, latest: Option<&Stamp>, skipped: usize) -> Stamp {
+    match (stamp, latest) {
+        (Stamp::None, Some(Stamp::Seconds(number))) => {
+            Stamp::Seconds(number + (skipped + 1) as f64)
+        }
+        (Stamp::None, _) => Stamp::Seconds(skipped as f64),
+        _ => stamp,
+    }
+}
+
+impl History {
+    /// Whether the first of so many points, with these stamps, has left the window.
+    fn drops_oldest(self, points: usize, stamp: impl Fn(usize) -> Stamp) -> bool {
+        match self {
+            Self::All => false,
+            Self::Points(length) => points > length,
+            Self::Duration(duration) => {
+                points > 1 && is_old(between(stamp(1), stamp(points - 1)), Some(duration))
+            }
+        }
+    }
+}
+
 impl RunningSignature {
     /// Follows a new stream. Any running sum must be the transform's first embedding.
     ///
@@ -121,11 +150,11 @@ impl RunningSignature {
             points: VecDeque::with_capacity(3 * columns),
             stamps: VecDeque::with_capacity(3),
             timed: false,
-            recent: vec![0.0; width],
+            recent: zeros(width)?,
             sums: vec![0.0; columns],
         };
-        let scratch = vec![0.0; 3 * (columns + 1) + engine.assembler().scratch()];
-        let (slots, row) = (vec![0.0; engine.readout().slots], vec![0.0; engine.width]);
+        let scratch = zeros(3 * (columns + 1) + engine.assembler().scratch())?;
+        let (slots, row) = (zeros(engine.readout().slots)?, zeros(engine.width)?);
         Ok(Self { transform, history, state, suffixes: Vec::new(), scratch, slots, row })
     }
 
@@ -158,40 +187,79 @@ impl RunningSignature {
     /// # Errors
     /// Those of [`Self::push`].
     pub fn extend(&mut self, points: &[f64], stamp: impl Fn(usize) -> Stamp) -> Result<()> {
-        self.state.timed = self.check(points, &stamp)?;
-        points
-            .chunks(self.channels())
-            .enumerate()
-            .for_each(|(i, point)| self.accept(point, stamp(i)));
+        self.extend_under(Control::for_cycles(0.0), points, stamp)
+    }
+
+    /// As [`Self::extend`], but an interrupted call keeps the points that it has added.
+    pub(crate) fn extend_under(
+        &mut self,
+        control: Control,
+        points: &[f64],
+        stamp: impl Fn(usize) -> Stamp,
+    ) -> Result<()> {
+        let timed = self.check(points, &stamp)?;
+        self.reserve(points.len() / self.channels(), &stamp)?;
+        self.state.timed = timed;
+        for (i, point) in points.chunks(self.channels()).enumerate() {
+            control.check()?;
+            self.accept(point, stamp(i));
+        }
         Ok(())
     }
 
-    /// As [`Self::extend`], but a long call asks `watch` now and then, and is undone if that fails.
+    /// About how long so many more points take, if that is far longer than [`Self::try_clone`].
     #[cfg(feature = "python")]
-    pub(crate) fn extend_watched<E: From<Error>>(
-        &mut self,
-        points: &[f64],
-        stamp: impl Fn(usize) -> Stamp,
-        watch: impl Fn() -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        const WATCH_TERMS: usize = 1 << 24;
-        let between_looks = WATCH_TERMS.div_ceil(self.scratch.len() + self.state.recent.len() + 64);
-        if points.len() / self.channels() <= between_looks {
-            return Ok(self.extend(points, stamp)?);
+    pub(crate) fn long_cycles(&self, points: usize) -> Option<f64> {
+        const LONG_CYCLES: f64 = 4e6;
+        let cycles = points as f64 * (2 * self.state.recent.len() + 200) as f64;
+        let held = self.suffixes.len() + self.state.points.len() + self.slots.len();
+        (cycles > LONG_CYCLES.max(8.0 * held as f64)).then_some(cycles)
+    }
+
+    /// A clone, or an error where [`Clone`] would abort for want of memory.
+    #[cfg(feature = "python")]
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        let mut clone = Self::new(self.transform.clone(), self.history)?;
+        reserve(&mut clone.suffixes, self.suffixes.len())?;
+        reserve_queue(&mut clone.state.points, self.state.points.len())?;
+        reserve_queue(&mut clone.state.stamps, self.state.stamps.len())?;
+        clone.suffixes.extend(&self.suffixes);
+        clone.state.points.extend(&self.state.points);
+        clone.state.stamps.extend(&self.state.stamps);
+        clone.state.recent.copy_from_slice(&self.state.recent);
+        clone.state.sums.copy_from_slice(&self.state.sums);
+        clone.state.timed = self.state.timed;
+        Ok(clone)
+    }
+
+    /// Gets all the memory that `count` more points need, so that none can fail half-way.
+    fn reserve(&mut self, count: usize, stamp: impl Fn(usize) -> Stamp) -> Result<()> {
+        if self.history == History::All {
+            return Ok(());
         }
-        let timed = self.check(points, &stamp)?;
-        let before = (self.state.clone(), self.suffixes.clone());
-        self.state.timed = timed;
-        for (i, point) in points.chunks(self.channels()).enumerate() {
-            self.accept(point, stamp(i));
-            if i % between_looks == 0
-                && let Err(error) = watch()
-            {
-                (self.state, self.suffixes) = before;
-                return Err(error);
+        let (stamps, width) = (&self.state.stamps, self.state.recent.len());
+        let held = stamps.len();
+        let stamp_at = |at: usize| match at.checked_sub(held) {
+            None => stamps[at],
+            Some(new) => numbered(stamp(new), stamps.back(), new),
+        };
+        // A dry run of `accept`, on positions alone.
+        let (mut oldest, mut suffix_values) = (0, self.suffixes.len());
+        let (mut most_points, mut most_values) = (held, suffix_values);
+        for latest in held..held + count {
+            most_points = most_points.max(latest + 1 - oldest);
+            while self.history.drops_oldest(latest + 1 - oldest, |at| stamp_at(oldest + at)) {
+                if suffix_values == 0 {
+                    suffix_values = (latest - oldest).saturating_mul(width);
+                    most_values = most_values.max(suffix_values);
+                }
+                (oldest, suffix_values) = (oldest + 1, suffix_values - width);
             }
         }
-        Ok(())
+        let (more_points, more_values) = (most_points - held, most_values - self.suffixes.len());
+        reserve(&mut self.suffixes, more_values)?;
+        reserve_queue(&mut self.state.points, more_points * self.state.sums.len())?;
+        reserve_queue(&mut self.state.stamps, more_points)
     }
 
     /// Refuses points that cannot come next, or says whether the stream then has times.
@@ -227,11 +295,7 @@ impl RunningSignature {
 
     fn accept(&mut self, point: &[f64], stamp: Stamp) {
         let state = &mut self.state;
-        let stamp = match (stamp, state.stamps.back()) {
-            (Stamp::None, Some(Stamp::Seconds(number))) => Stamp::Seconds(number + 1.0),
-            (Stamp::None, _) => Stamp::Seconds(0.0),
-            _ => stamp,
-        };
+        let stamp = numbered(stamp, state.stamps.back(), 0);
         state.points.extend(point);
         state.stamps.push_back(stamp);
         state.sums.iter_mut().zip(point).for_each(|(sum, value)| *sum += value);
@@ -243,20 +307,8 @@ impl RunningSignature {
             self.state.points.drain(point.len()..2 * point.len());
             self.state.stamps.remove(1);
         }
-        while self.has_expired_point() {
+        while self.history.drops_oldest(self.state.stamps.len(), |at| self.state.stamps[at]) {
             self.drop_oldest();
-        }
-    }
-
-    fn has_expired_point(&self) -> bool {
-        let stamps = &self.state.stamps;
-        match self.history {
-            History::All => false,
-            History::Points(length) => stamps.len() > length,
-            History::Duration(duration) => {
-                stamps.len() > 1
-                    && is_old(between(stamps[1], stamps[stamps.len() - 1]), Some(duration))
-            }
         }
     }
 

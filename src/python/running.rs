@@ -8,6 +8,7 @@ use pyo3::types::{PyFloat, PyList};
 
 use super::arrays::slice;
 use super::settings::Named;
+use super::threads::run;
 use super::transform::build;
 use crate::error::check_length;
 use crate::running::State;
@@ -23,9 +24,38 @@ type StoredStamp = (Option<f64>, Option<i64>, Option<i64>);
 pub(super) struct Running {
     inner: Option<RunningSignature>,
     needs_times: bool,
+    /// Counts the changes, so that a long update can tell if another thread made one meanwhile.
+    changes: u64,
 }
 
 impl Running {
+    fn changed(&mut self) -> PyResult<&mut RunningSignature> {
+        self.changes += 1;
+        self.inner()
+    }
+
+    /// A long update works on a clone without the GIL. Other threads can still read the old
+    /// value, and Ctrl-C changes nothing.
+    fn extend(
+        slf: &Bound<Self>,
+        points: &[f64],
+        stamp: impl Fn(usize) -> Stamp + Sync,
+    ) -> PyResult<()> {
+        let mut own = slf.try_borrow_mut()?;
+        let (changes, inner) = (own.changes, own.inner()?);
+        if let Some(cycles) = inner.long_cycles(points.len() / inner.channels()) {
+            let mut clone = inner.try_clone()?;
+            drop(own);
+            run(slf.py(), Some(1), cycles, |control| clone.extend_under(control, points, &stamp))?;
+            own = slf.try_borrow_mut()?;
+            if own.changes == changes {
+                *own.changed()? = clone;
+                return Ok(());
+            }
+        }
+        Ok(own.changed()?.extend(points, stamp)?)
+    }
+
     fn inner(&mut self) -> PyResult<&mut RunningSignature> {
         self.inner.as_mut().ok_or_else(|| PyValueError::new_err("__init__ has not been called"))
     }
@@ -38,7 +68,7 @@ impl Running {
             _ => return Ok(false),
         };
         let (inner, listed): (_, Option<Vec<_>>);
-        inner = self.inner()?;
+        inner = self.changed()?;
         let values = if let Ok(array) = point.cast_exact::<PyUntypedArray>() {
             let is_point = matches!(array.shape(), [_] | [1, _]);
             if is_point { slice(point).ok() } else { None }
@@ -62,7 +92,7 @@ impl Running {
     #[new]
     #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyAny>, _kwargs: Option<&Bound<PyAny>>) -> Self {
-        Self { inner: None, needs_times: false }
+        Self { inner: None, needs_times: false, changes: 0 }
     }
 
     fn _start(
@@ -76,7 +106,7 @@ impl Running {
         let trailing = length.map(History::Points).or(duration.map(History::Duration));
         let transform = build(shape.0, shape.1, &chain, None, None)?;
         let inner = RunningSignature::new(transform, trailing.unwrap_or(History::All))?;
-        *self = Self { inner: Some(inner), needs_times };
+        *self = Self { inner: Some(inner), needs_times, changes: self.changes + 1 };
         Ok(())
     }
 
@@ -93,19 +123,19 @@ impl Running {
         }
         let (points, kind, clock): (Bound<PyAny>, char, Bound<PyAny>) =
             slf.call_method1("_read", (points, times))?.extract()?;
-        let (points, mut running) = (slice(&points)?, slf.try_borrow_mut()?);
-        let (inner, watch) = (running.inner()?, || slf.py().check_signals());
+        let points = slice(&points)?;
         if kind == '-' {
-            return inner.extend_watched(points, |_| Stamp::None, watch);
+            return Self::extend(slf, points, |_| Stamp::None);
         }
-        check_length("times", clock.len()?, points.len() / inner.channels())?;
+        let channels = slf.try_borrow_mut()?.inner()?.channels();
+        check_length("times", clock.len()?, points.len() / channels)?;
         if kind == 'f' {
             let seconds = slice(&clock)?;
-            return inner.extend_watched(points, |i| Stamp::Seconds(seconds[i]), watch);
+            return Self::extend(slf, points, |i| Stamp::Seconds(seconds[i]));
         }
         let (ticks, stamp) =
             (slice(&clock)?, if kind == 'i' { Stamp::Whole } else { Stamp::Nanos });
-        inner.extend_watched(points, |i| stamp(ticks[i]), watch)
+        Self::extend(slf, points, |i| stamp(ticks[i]))
     }
 
     /// The signature of the points covered now, as a new float64 array.
@@ -116,7 +146,7 @@ impl Running {
 
     /// Forget every point.
     fn reset(&mut self) -> PyResult<()> {
-        self.inner().map(RunningSignature::reset)
+        self.changed().map(RunningSignature::reset)
     }
 
     fn _stored(&mut self) -> PyResult<Stored> {
@@ -137,6 +167,6 @@ impl Running {
             stamp.or(nanos.map(Stamp::Nanos)).unwrap_or(Stamp::None)
         });
         let state = State { points: points.into(), stamps: stamps.collect(), timed, recent, sums };
-        Ok(self.inner()?.restore(state)?)
+        Ok(self.changed()?.restore(state)?)
     }
 }
