@@ -19,11 +19,12 @@ lint: .venv/.group-lint everything
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --all-targets --all-features -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml streamsig._native
 
 # `make bench ONLY="signatures online"` runs some of benches/bench_*.py.
-bench: everything .venv/.group-test .venv/.group-bench
+bench: everything .venv/.group-test
 	$(BIN)/python benches/run.py $(ONLY)
 
 docs: .venv/.built .venv/.group-docs

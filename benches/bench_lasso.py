@@ -16,9 +16,10 @@ from timing import race, row, table
 
 import streamsig as ss
 from streamsig import evaluate, market
+from streamsig._samples.features import Scaler, signature_features
+from streamsig._transforms.settings import Settings
+from streamsig.cli._buckets import paired_buckets
 from streamsig.learn import SignatureLassoClassifier
-from streamsig.learn._features import Scaler, signature_features
-from streamsig.report._buckets import paired_buckets
 
 EMBED = ss.LeadLag(lag=["price"])
 
@@ -69,7 +70,7 @@ def predicting(streams, y):
 def fitting(streams, y):
     title = f"Fitting {len(streams)} streams, five folds"
     table(title, "fit, s", "LassoCV, s", "speed-up", "error over LassoCV's best")
-    features = signature_features(streams, 4, EMBED)
+    features = signature_features(Settings.of(4, embed=EMBED), streams)
     standardized = Scaler.fit(features).transform(features.values)
     folds = list(shuffled_folds().split(standardized, y))
     model, peer = SignatureLassoClassifier(4, embed=EMBED, cv=folds), LassoCV(cv=folds, n_jobs=-1)

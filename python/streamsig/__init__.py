@@ -4,8 +4,11 @@ A signature turns a stream of any length into a fixed list of features that capt
 its events. Estimators are in `streamsig.learn`.
 """
 
-from streamsig import algebra
-from streamsig._embeddings import (
+from streamsig import algebra, errors
+from streamsig._native import __version__
+from streamsig._stored.state import publish
+from streamsig._streams.container import Streams
+from streamsig._transforms.embeddings import (
     Axis,
     Basepoint,
     CumSum,
@@ -14,14 +17,12 @@ from streamsig._embeddings import (
     TimeJoined,
     Visibility,
 )
-from streamsig._gradients import expected_signature_vjp, logsignature_vjp, signature_vjp
-from streamsig._names import feature_names, lyndon_words, words
-from streamsig._native import __version__
-from streamsig._running import RunningExpectedSignature, RunningSignature
-from streamsig._streams import Streams
-from streamsig._transforms import embed, expected_signature, logsignature, signature
-from streamsig._window_keys import window_keys
-from streamsig._windows import Dyadic, Expanding, Intervals, Sliding, Trailing
+from streamsig._transforms.forward import embed, expected_signature, logsignature, signature
+from streamsig._transforms.gradients import expected_signature_vjp, logsignature_vjp, signature_vjp
+from streamsig._transforms.names import feature_names, lyndon_words, words
+from streamsig._transforms.running import RunningExpectedSignature, RunningSignature
+from streamsig._windows.keys import window_keys
+from streamsig._windows.rules import Dyadic, Expanding, Intervals, Sliding, Trailing
 
 __all__ = [
     "Axis",
@@ -42,6 +43,7 @@ __all__ = [
     "__version__",
     "algebra",
     "embed",
+    "errors",
     "expected_signature",
     "expected_signature_vjp",
     "feature_names",
@@ -53,3 +55,4 @@ __all__ = [
     "window_keys",
     "words",
 ]
+publish(globals())

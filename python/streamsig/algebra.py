@@ -3,24 +3,27 @@
 Every function is batched over leading axes, and finds the depth from the width of its input.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from itertools import count
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from streamsig import _native
-from streamsig._arrays import as_floats
-from streamsig._checks import as_basis, as_integer, as_integer_tuple, new_array
+from streamsig._transforms.settings import check_basis
+from streamsig._utils.arrays import as_floats
+from streamsig._utils.checks import as_integer, as_integer_tuple, checking
+from streamsig._utils.memory import new_array
+from streamsig._utils.typing import Reals
+from streamsig.errors import InvalidValue
 
 __all__ = ["covariance", "exp", "inverse", "log", "product", "shuffle"]
 
 _algebra = lru_cache(maxsize=16)(_native.Algebra)
 
 
-def product(a: ArrayLike, b: ArrayLike, channels: int) -> NDArray[Any]:
+def product(a: ArrayLike, b: ArrayLike, channels: int) -> Reals:
     """Chen's identity: the signature of the path of `a` followed by that of `b`.
 
     Examples
@@ -32,15 +35,16 @@ def product(a: ArrayLike, b: ArrayLike, channels: int) -> NDArray[Any]:
     """
     a, b = _as_rows(a, "a"), _as_rows(b, "b")
     if a.shape[-1] != b.shape[-1]:
-        raise ValueError(f"a has {a.shape[-1]} features, but b has {b.shape[-1]}")
+        raise InvalidValue(f"a has {a.shape[-1]} features, but b has {b.shape[-1]}")
     algebra = _algebra_of(a, "a", channels)
-    out = new_array(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
-    factors = [np.ascontiguousarray(np.broadcast_to(f, out.shape), out.dtype) for f in (a, b)]
-    algebra.apply("product", "", factors, out)
+    with checking("b"):
+        out = new_array(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
+    a, b = (np.ascontiguousarray(np.broadcast_to(f, out.shape), out.dtype) for f in (a, b))
+    algebra.product(a, b, out=out)
     return out
 
 
-def inverse(a: ArrayLike, channels: int) -> NDArray[Any]:
+def inverse(a: ArrayLike, channels: int) -> Reals:
     """The inverse under `product`: for a signature, that of the path run backwards.
 
     Examples
@@ -50,10 +54,10 @@ def inverse(a: ArrayLike, channels: int) -> NDArray[Any]:
     array([-2.,  2.])
     """
     a = _as_rows(a, "a")
-    return _apply(_algebra_of(a, "a", channels), "inverse", "", a, a.shape[-1:])
+    return _apply(_algebra_of(a, "a", channels).inverse, a, a.shape[-1:])
 
 
-def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> NDArray[Any]:
+def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> Reals:
     """The log-signature of a signature, in a basis of `logsignature`.
 
     A mean of signatures is not itself a signature: only ``"tensor"`` keeps all of its logarithm.
@@ -66,7 +70,8 @@ def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> NDArray[Any]:
     """
     a = _as_rows(a, "a")
     algebra = _algebra_of(a, "a", channels)
-    return _apply(algebra, "log", basis, a, (algebra.width(as_basis(basis)),))
+    check_basis(basis)
+    return _apply(partial(algebra.log, basis=basis), a, (algebra.width(basis),))
 
 
 def exp(
@@ -75,7 +80,7 @@ def exp(
     basis: str = "lyndon",
     *,
     depth: int | None = None,
-) -> NDArray[Any]:
+) -> Reals:
     """The signature of a log-signature.
 
     With one channel, the Lyndon bases have one column at any depth: then give `depth`.
@@ -87,8 +92,9 @@ def exp(
     array([1. , 1. , 0.5, 1. , 0. , 0.5])
     """
     rows = _as_rows(l, "l")
-    algebra = _algebra_of(rows, "l", channels, as_basis(basis), depth)
-    return _apply(algebra, "exp", basis, rows, (algebra.width(None),))
+    check_basis(basis)
+    algebra = _algebra_of(rows, "l", channels, basis, depth)
+    return _apply(partial(algebra.exp, basis=basis), rows, (algebra.width(None),))
 
 
 def shuffle(u: Sequence[int], v: Sequence[int]) -> dict[tuple[int, ...], int]:
@@ -103,7 +109,7 @@ def shuffle(u: Sequence[int], v: Sequence[int]) -> dict[tuple[int, ...], int]:
     return _native.shuffle(as_integer_tuple(u, "u"), as_integer_tuple(v, "v"))
 
 
-def covariance(expected: ArrayLike, channels: int, depth: int) -> NDArray[Any]:
+def covariance(expected: ArrayLike, channels: int, depth: int) -> Reals:
     """The covariance matrix of the words up to `depth`.
 
     `expected` is an expected signature of at least twice that depth.
@@ -120,23 +126,23 @@ def covariance(expected: ArrayLike, channels: int, depth: int) -> NDArray[Any]:
     _algebra_of(rows, "expected", channels)
     algebra, size = _algebra(channels, 2 * depth), _algebra(channels, depth).width(None)
     if rows.shape[-1] < algebra.width(None):
-        raise ValueError(
+        raise InvalidValue(
             f"expected has {rows.shape[-1]} features, but a covariance at depth {depth} needs an "
             f"expected signature of depth {2 * depth}, which has {algebra.width(None)}"
         )
     needed = np.ascontiguousarray(rows[..., : algebra.width(None)])
-    return _apply(algebra, "covariance", "", needed, (size, size))
+    return _apply(algebra.covariance, needed, (size, size))
 
 
-def _as_rows(values: ArrayLike, name: str) -> NDArray[Any]:
+def _as_rows(values: ArrayLike, name: str) -> Reals:
     rows = as_floats(values, name)
     if not rows.ndim:
-        raise ValueError(f"{name} is one number, but must have shape (..., features)")
+        raise InvalidValue(f"{name} is one number, but must have shape (..., features)")
     return rows
 
 
 def _algebra_of(
-    rows: NDArray[Any], name: str, channels: int, basis: str | None = None, depth: int | None = None
+    rows: Reals, name: str, channels: int, basis: str | None = None, depth: int | None = None
 ) -> _native.Algebra:
     channels, width = as_integer(channels, "channels", 1), rows.shape[-1]
     depths = count(1) if depth is None else [as_integer(depth, "depth", 1)]
@@ -149,15 +155,13 @@ def _algebra_of(
         if widths[-1] > width or widths[-2:] == [1, 1]:
             break
     kind = "signatures" if basis is None else f"log-signatures in the {basis} basis"
-    raise ValueError(
+    raise InvalidValue(
         f"{name} has {width} features, but with {channels} channels, {kind} have "
         f"{', '.join(map(str, widths))}, ... (level 0 is left out)"
     )
 
 
-def _apply(
-    algebra: _native.Algebra, name: str, basis: str, rows: NDArray[Any], shape: tuple[int, ...]
-) -> NDArray[Any]:
+def _apply(operation: Callable[..., None], rows: Reals, shape: tuple[int, ...]) -> Reals:
     out = new_array((*rows.shape[:-1], *shape), rows.dtype)
-    algebra.apply(name, basis, [rows], out)
+    operation(rows, out=out)
     return out

@@ -3,30 +3,45 @@
 import copy
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-import streamsig as ss
-from streamsig._extras import needs
+from streamsig._streams.container import Streams, replaced
+from streamsig._streams.layout import as_columns
+from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.forward import compute_rows
+from streamsig._transforms.running import running_mean
+from streamsig._transforms.settings import Settings
+from streamsig._utils.extras import needs
+from streamsig._utils.typing import Column, Reals
+from streamsig._windows.rules import Window
+from streamsig.errors import InvalidType, InvalidValue
 
 with needs("dask"):
     import dask
     import dask.array as da
     import dask.dataframe as dd
     import pandas as pd
+    from dask.dataframe.dispatch import make_meta
+    from dask.delayed import Delayed
 
-    from streamsig._recipe import Recipe
-    from streamsig._tables import as_names
+    from streamsig._transforms.tables import check_in_parts, feature_table, row_keys
+
+if TYPE_CHECKING:
+    from streamsig.learn import ESRegressor
 
 __all__ = ["expected_signature", "fit", "logsignature", "signature"]
 
 _PARTITION, _ROW = "__streamsig_partition", "__streamsig_row"
 _MERGED_AT_ONCE = 8
 
+Collection: TypeAlias = da.Array | dd.DataFrame
 
-def signature(x: Any, depth: int, *, embed: Any = (), window: Any = None, **layout: Any) -> Any:
+
+def signature(
+    x: Collection, depth: int, *, embed: Embed = (), window: Window | None = None, **layout: Any
+) -> Collection:
     """The signatures of a Dask array or of a long Dask dataframe.
 
     Parameters
@@ -53,12 +68,18 @@ def signature(x: Any, depth: int, *, embed: Any = (), window: Any = None, **layo
     >>> streamsig.dask.signature(x, 2).compute()
     array([[ 7. ,  5. , 24.5, 19. , 16. , 12.5]])
     """
-    return _features(x, Recipe(depth, embed=embed, window=window), layout)
+    return _features(x, Settings.of(depth, embed=embed, window=window), layout)
 
 
 def logsignature(
-    x: Any, depth: int, *, basis: str = "lyndon", embed: Any = (), window: Any = None, **layout: Any
-) -> Any:
+    x: Collection,
+    depth: int,
+    *,
+    basis: str = "lyndon",
+    embed: Embed = (),
+    window: Window | None = None,
+    **layout: Any,
+) -> Collection:
     """The log-signatures of a Dask array or dataframe, in `basis`. See `signature`.
 
     Examples
@@ -69,10 +90,11 @@ def logsignature(
     >>> streamsig.dask.logsignature(x, 2).compute()
     array([[7. , 5. , 1.5]])
     """
-    return _features(x, Recipe(depth, True, basis, embed, window), layout)
+    settings = Settings.of(depth, log=True, basis=basis, embed=embed, window=window)
+    return _features(x, settings, layout)
 
 
-def expected_signature(x: Any, depth: int, *, embed: Any = (), **layout: Any) -> Any:
+def expected_signature(x: Collection, depth: int, *, embed: Embed = (), **layout: Any) -> da.Array:
     """The mean of the signatures of all streams, as a lazy array ``(features,)``.
 
     The arguments are those of `signature`.
@@ -85,20 +107,20 @@ def expected_signature(x: Any, depth: int, *, embed: Any = (), **layout: Any) ->
     >>> streamsig.dask.expected_signature(x, 2).compute()
     array([2. , 2.5])
     """
-    recipe = Recipe(depth, embed=embed)
+    settings = Settings.of(depth, embed=embed)
     if _is_frame(x, layout):
         parts = [_later(_streams)(part, layout) for part in _whole_keys(x, layout).to_delayed()]
-        sample = recipe.transform(_streams(_no_rows(x, layout), layout))
+        sample = compute_rows(settings, _streams(_no_rows(x, layout), layout))
     else:
         if x.ndim < 3:
-            raise ValueError(f"x must be (streams, points, channels), but has shape {x.shape}")
+            raise InvalidValue(f"x must be (streams, points, channels), but has shape {x.shape}")
         parts = list(_whole_streams(x).to_delayed().ravel())
-        sample = recipe.transform(np.zeros((0, *x.shape[-2:]), x.dtype))
-    mean = _merged([_later(_unless_empty)(recipe.mean, part) for part in parts])
-    return da.from_delayed(mean.value.astype(sample.dtype), sample.shape[-1:], sample.dtype)  # type: ignore[no-untyped-call]
+        sample = compute_rows(settings, np.zeros((0, *x.shape[-2:]), x.dtype))
+    mean = _merged([_later(_unless_empty)(partial(running_mean, settings), part) for part in parts])
+    return da.from_delayed(mean.value.astype(sample.dtype), sample.shape[-1:], sample.dtype)
 
 
-def fit(model: Any, X: Any, y: Any, **layout: Any) -> Any:
+def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
     """Fit a copy of an `ESRegressor` by merging what each partition accumulates.
 
     Parameters
@@ -131,19 +153,19 @@ def fit(model: Any, X: Any, y: Any, **layout: Any) -> Any:
     from sklearn.base import clone
 
     if not hasattr(model, "merge"):
-        raise TypeError(f"model must be an ESRegressor, not {type(model).__name__}")
+        raise InvalidType(f"model must be an ESRegressor, not {type(model).__name__}")
     accumulate = partial(_accumulate, clone(model))
     if _is_frame(X, layout):
         if not isinstance(y, str):
-            raise TypeError("with a dataframe, y must be the name of the column of targets")
+            raise InvalidType("with a dataframe, y must be the name of the column of targets")
         channels = _streams(_no_rows(X, layout), layout).channels or ()
         layout["columns"] = [*(name for name in channels if name != y), y]
         frames = _whole_keys(X, layout).to_delayed()
         parts = [_later(_with_targets, nout=2)(frame, layout) for frame in frames]
     else:
-        X, y = _whole_streams(X if X.ndim != 2 else X[..., None]), da.asarray(y)  # type: ignore[no-untyped-call]
+        X, y = _whole_streams(X if X.ndim != 2 else X[..., None]), da.asarray(y)
         if X.ndim != 3 or y.shape[:1] != X.shape[:1]:
-            raise ValueError(
+            raise InvalidValue(
                 "X must be (streams, points, channels) and y have a target for each stream, but "
                 f"their shapes are {X.shape} and {y.shape}"
             )
@@ -158,29 +180,30 @@ def _later(function: Callable[..., Any], **options: Any) -> Any:
 
 def _is_frame(x: Any, layout: dict[str, Any]) -> bool:
     if not isinstance(x, da.Array | dd.DataFrame):
-        raise TypeError(f"x must be a Dask array or dataframe, not {type(x).__name__}")
+        raise InvalidType(f"x must be a Dask array or dataframe, not {type(x).__name__}")
     if isinstance(x, da.Array) and layout:
-        raise TypeError(f"an array takes no argument {next(iter(layout))!r}")
+        raise InvalidType(f"an array takes no argument {next(iter(layout))!r}")
     return isinstance(x, dd.DataFrame)
 
 
-def _features(x: Any, recipe: Recipe, layout: dict[str, Any]) -> Any:
+def _features(x: Any, settings: Settings, layout: dict[str, Any]) -> Any:
+    check_in_parts(settings)
     if _is_frame(x, layout):
-        compute = partial(_feature_frame, recipe=recipe, layout=layout)
+        compute = partial(_feature_frame, settings=settings, layout=layout)
         meta = compute(_no_rows(x, layout))
         return _whole_keys(x, layout).map_partitions(compute, meta=meta).clear_divisions()
     x = _whole_streams(x)
-    sample = recipe.transform(np.zeros((0, *x.shape[-2:]), x.dtype))
+    sample = compute_rows(settings, np.zeros((0, *x.shape[-2:]), x.dtype))
     row, lead = sample.shape[1:], x.ndim - 2
     if lead and not np.isnan(x.shape[0]):
         # Features can be far larger than their streams, so chunks are sized for them.
-        limits = da.core.normalize_chunks(  # type: ignore[no-untyped-call]
+        limits = da.core.normalize_chunks(
             ("auto", *x.chunks[1:lead], *row), (*x.shape[:lead], *row), dtype=sample.dtype
         )
         if max(limits[0]) < max(x.chunks[0]):
             x = x.rechunk({0: limits[0]})
     return x.map_blocks(
-        recipe.transform,
+        partial(compute_rows, settings),
         drop_axis=[lead, lead + 1],
         new_axis=range(lead, lead + len(row)),
         chunks=(*x.chunks[:lead], *row),
@@ -192,15 +215,15 @@ def _whole_streams(x: Any) -> Any:
     """`x` in chunks that split no stream."""
     x = x[:, None] if x.ndim == 1 else x
     if np.isnan(x.shape[-2:]).any():
-        raise ValueError("x has unknown points or channels; call x.compute_chunk_sizes() first")
+        raise InvalidValue("x has unknown points or channels; call x.compute_chunk_sizes() first")
     if x.numblocks[-2:] == (1, 1):
         return x
     leading = {0: "auto"} if x.ndim > 2 and not np.isnan(x.shape[0]) else {}
     return x.rechunk({**leading, x.ndim - 2: -1, x.ndim - 1: -1})
 
 
-def _names(layout: dict[str, Any], argument: str) -> list[Any]:
-    return as_names(layout.get(argument), argument)
+def _names(layout: dict[str, Any], argument: str) -> list[Column]:
+    return as_columns(layout.get(argument), argument)
 
 
 def _with_index(frame: Any, layout: dict[str, Any]) -> Any:
@@ -211,7 +234,7 @@ def _with_index(frame: Any, layout: dict[str, Any]) -> Any:
 
 
 def _no_rows(frame: Any, layout: dict[str, Any]) -> Any:
-    return _with_index(frame._meta, layout)
+    return _with_index(make_meta(frame), layout)
 
 
 def _whole_keys(frame: Any, layout: dict[str, Any]) -> Any:
@@ -226,38 +249,39 @@ def _whole_keys(frame: Any, layout: dict[str, Any]) -> Any:
         return frame
     if not by:
         return frame.repartition(npartitions=1)
-    numbered = frame.map_partitions(_number_rows, meta=_number_rows(frame._meta, {"number": 0}))
-    return numbered.shuffle(on=by, ignore_index=True).map_partitions(_in_order, meta=frame._meta)
+    numbered = frame.map_partitions(
+        _number_rows, meta=_number_rows(make_meta(frame), {"number": 0})
+    )
+    return numbered.shuffle(on=by, ignore_index=True).map_partitions(
+        _in_order, meta=make_meta(frame)
+    )
 
 
-def _number_rows(frame: Any, partition_info: Any = None) -> Any:
+def _number_rows(frame: pd.DataFrame, partition_info: Any = None) -> Any:
     """A shuffle mixes the rows, whose order breaks ties in time."""
     return frame.assign(**{_PARTITION: partition_info["number"], _ROW: np.arange(len(frame))})
 
 
-def _in_order(frame: Any) -> Any:
+def _in_order(frame: pd.DataFrame) -> Any:
     return frame.sort_values([_PARTITION, _ROW]).drop(columns=[_PARTITION, _ROW])
 
 
-def _streams(frame: Any, layout: dict[str, Any]) -> ss.Streams:
-    return ss.Streams.from_frame(frame, **layout)
+def _streams(frame: pd.DataFrame, layout: dict[str, Any]) -> Streams:
+    return Streams.from_frame(frame, **layout)
 
 
-def _feature_frame(frame: Any, recipe: Recipe, layout: dict[str, Any]) -> Any:
+def _feature_frame(frame: pd.DataFrame, settings: Settings, layout: dict[str, Any]) -> Any:
     streams = _streams(frame, layout)
-    names = recipe.names(streams.channels or ())
-    features = pd.DataFrame(recipe.transform(streams), columns=names, copy=False)
-    keys = streams.keys if recipe.window is None else ss.window_keys(streams, recipe.window)
+    keys = row_keys(settings, streams)
     if "stream" in keys and "stream" not in streams.keys:
         keys = keys.drop(columns="stream")  # it counts within this partition only
-    return pd.concat([keys, features], axis=1)
+    return feature_table(settings, streams, keys)
 
 
-def _with_targets(frame: Any, layout: dict[str, Any]) -> tuple[ss.Streams, NDArray[Any]]:
+def _with_targets(frame: pd.DataFrame, layout: dict[str, Any]) -> tuple[Streams, Reals]:
     both = _streams(frame, layout)
-    streams = ss.Streams(
-        both.values[:, :-1], both.offsets, channels=layout["columns"][:-1], times=both._stamps
-    )
+    values = np.ascontiguousarray(both.values[:, :-1])
+    streams = replaced(both, values=values, channels=tuple(layout["columns"][:-1]))
     return streams, both.values[both.offsets[1:] - 1, -1]
 
 
@@ -266,7 +290,7 @@ def _accumulate(model: Any, X: Any, y: Any) -> Any:
 
 
 def _unless_empty(accumulate: Callable[..., Any], x: Any, *targets: Any) -> Any:
-    is_empty = 0 in (x.shape if isinstance(x, ss.Streams) else x.shape[:-2])
+    is_empty = 0 in (x.shape if isinstance(x, Streams) else x.shape[:-2])
     return None if is_empty else accumulate(x, *targets)
 
 
@@ -286,5 +310,5 @@ def _merge(parts: list[Any], last: bool = False) -> Any:
         elif part is not None:
             merged.merge(part)
     if last and merged is None:
-        raise ValueError("x has no streams")
+        raise InvalidValue("x has no streams")
     return merged

@@ -4,17 +4,20 @@ They are host callbacks with a reverse rule, so `jax.jit`, `jax.grad` and `jax.v
 Forward-mode and second derivatives are refused.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from streamsig._checks import as_basis
-from streamsig._embeddings import Embed, as_chain
-from streamsig._extras import needs
-from streamsig._padded import PaddedTransform
-from streamsig._plans import Words, as_words
-from streamsig._windows import Window
+from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.padded import padded_gradient, padded_rows, rows_shape
+from streamsig._transforms.settings import Settings, Words
+from streamsig._utils.extras import needs
+from streamsig._utils.typing import Reals
+from streamsig._windows.rules import Window
+from streamsig.errors import InvalidType, InvalidValue
 
 with needs("jax"):
     import jax
@@ -24,13 +27,13 @@ __all__ = ["logsignature", "signature"]
 
 
 def signature(
-    x: Any,
+    x: ArrayLike,
     depth: int,
     *,
     embed: Embed = (),
     window: Window | None = None,
     words: Words = None,
-    lengths: Any = None,
+    lengths: ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> jax.Array:
     """`streamsig.signature` of an array ``(..., points, channels)``, with a gradient.
@@ -49,40 +52,39 @@ def signature(
     >>> jax.grad(lambda x: streamsig.jax.signature(x, 2)[1])(jax.numpy.array([1.0, 9, 4])).tolist()
     [-3.0, 0.0, 3.0]
     """
-    chosen = None if words is None else as_words(words)
     return _transform(
-        PaddedTransform(depth, as_chain(embed), window, chosen, None, n_jobs), x, lengths
+        Settings.of(depth, embed=embed, window=window, words=words), n_jobs, x, lengths
     )
 
 
 def logsignature(
-    x: Any,
+    x: ArrayLike,
     depth: int,
     *,
     basis: str = "lyndon",
     embed: Embed = (),
     window: Window | None = None,
-    lengths: Any = None,
+    lengths: ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> jax.Array:
     """`streamsig.logsignature` of an array, with a gradient. See `signature`."""
-    transform = PaddedTransform(depth, as_chain(embed), window, None, as_basis(basis), n_jobs)
-    return _transform(transform, x, lengths)
+    settings = Settings.of(depth, log=True, basis=basis, embed=embed, window=window)
+    return _transform(settings, n_jobs, x, lengths)
 
 
-def _transform(transform: PaddedTransform, x: Any, lengths: Any) -> jax.Array:
+def _transform(settings: Settings, n_jobs: int | None, x: Any, lengths: Any) -> jax.Array:
     x = jnp.asarray(x)
     if jnp.iscomplexobj(x):
-        raise TypeError("x must hold real numbers; pass real and imaginary parts as two channels")
+        raise InvalidType("x must hold real numbers; pass real and imaginary parts as two channels")
     if not x.ndim:
-        raise ValueError("x is one number, but must have shape (..., points, channels)")
+        raise InvalidValue("x is one number, but must have shape (..., points, channels)")
     x = x if x.dtype == np.float32 else x.astype(float)
     lengths = None if lengths is None else jnp.asarray(lengths)
-    rows: jax.Array = _rows(transform, x[:, None] if x.ndim == 1 else x, lengths)
+    rows: jax.Array = _rows(settings, n_jobs, x[:, None] if x.ndim == 1 else x, lengths)
     return rows
 
 
-def _on_host(method: Any, shape: tuple[int, ...], x: Any, *others: Any) -> Any:
+def _on_host(method: Callable[..., Reals], shape: tuple[int, ...], x: Any, *others: Any) -> Any:
     def call(*arrays: Any) -> Any:
         return method(*(None if array is None else np.asarray(array) for array in arrays))
 
@@ -93,22 +95,27 @@ def _on_host(method: Any, shape: tuple[int, ...], x: Any, *others: Any) -> Any:
     return jax.device_put(call(x, *others), may_alias=True)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _rows(transform: PaddedTransform, x: Any, lengths: Any) -> Any:
-    return _on_host(transform.forward, transform.shape(x.shape), x, lengths)
+@partial(jax.custom_vjp, nondiff_argnums=(0, 1))
+def _rows(settings: Settings, n_jobs: int | None, x: Any, lengths: Any) -> Any:
+    return _on_host(
+        partial(padded_rows, settings, n_jobs), rows_shape(settings, x.shape), x, lengths
+    )
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _gradient(transform: PaddedTransform, x: Any, lengths: Any, cotangent: Any) -> Any:
-    return _on_host(transform.backward, x.shape, x, lengths, cotangent)
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _gradient(settings: Settings, n_jobs: int | None, x: Any, lengths: Any, cotangent: Any) -> Any:
+    return _on_host(partial(padded_gradient, settings, n_jobs), x.shape, x, lengths, cotangent)
 
 
 @_gradient.defjvp
-def _refuse(transform: PaddedTransform, primals: Any, tangents: Any) -> Any:
+def _refuse(settings: Settings, n_jobs: int | None, primals: Any, tangents: Any) -> Any:
     raise NotImplementedError("streamsig has first derivatives only, not second ones")
 
 
 _rows.defvjp(
-    lambda transform, x, lengths: (_rows(transform, x, lengths), (x, lengths)),
-    lambda transform, saved, cotangent: (_gradient(transform, *saved, cotangent), None),
+    lambda settings, n_jobs, x, lengths: (_rows(settings, n_jobs, x, lengths), (x, lengths)),
+    lambda settings, n_jobs, saved, cotangent: (
+        _gradient(settings, n_jobs, *saved, cotangent),
+        None,
+    ),
 )

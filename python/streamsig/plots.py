@@ -18,26 +18,34 @@ Examples
 'AUC 1.000'
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.stats import gaussian_kde
 from sklearn import metrics
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-import streamsig as ss
-from streamsig._arrays import ranges
-from streamsig._extras import needs
+from streamsig._samples.inputs import read_streams
+from streamsig._samples.labels import check_labels
+from streamsig._samples.scores import NAMES, scores_of
+from streamsig._streams.batch import StreamsLike
+from streamsig._streams.container import match_channels
+from streamsig._transforms.forward import compute_rows, logsignature
+from streamsig._transforms.names import column_words, names_for
+from streamsig._transforms.settings import Settings
+from streamsig._utils.extras import needs
+from streamsig._utils.runs import ranges
+from streamsig._utils.typing import Array, Floats, Indices
+from streamsig.errors import InvalidValue
 from streamsig.evaluate import LearningCurve, RepeatedSplits
-from streamsig.evaluate._indicators import NAMES, scores_of
 from streamsig.learn import SignatureLassoClassifier
-from streamsig.learn._lasso import Floats
-from streamsig.learn._lasso_classifier import check_labels
 
 with needs("plot"):
     from matplotlib import pyplot
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.colors import to_rgba
     from matplotlib.patches import Patch
@@ -56,7 +64,12 @@ _PIXELS = 600
 
 
 def score_densities(
-    model: Any, X: Any, y: ArrayLike, *, label: Any = None, ax: Axes | None = None
+    model: BaseEstimator,
+    X: StreamsLike,
+    y: ArrayLike,
+    *,
+    label: object = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The density of each class's scores, and the model's threshold.
 
@@ -75,7 +88,7 @@ def score_densities(
     low, high = min(scores.min(), threshold), max(scores.max(), threshold)
     margin = 0.15 * (high - low) or 0.5
     grid = np.linspace(low - margin, high + margin, 400)
-    handles: list[Any] = []
+    handles: list[Artist] = []
     for color, values in (("C0", scores[~positive]), ("C1", scores[positive])):
         # Scores that are all alike have no density, and show only as ticks.
         if np.ptp(values) > 1e-9 * margin:
@@ -95,12 +108,12 @@ def score_densities(
 
 
 def roc_curve(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: StreamsLike,
     y: ArrayLike,
     *,
     name: str | None = None,
-    label: Any = None,
+    label: object = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The ROC curve, with a dot at the threshold. Call it again on the same `ax` to add another.
@@ -131,7 +144,7 @@ def roc_curve(
 
 def projection(
     model: SignatureLassoClassifier,
-    X: Any,
+    X: StreamsLike,
     y: ArrayLike,
     *,
     words: Sequence[str] | None = None,
@@ -147,16 +160,20 @@ def projection(
     words : pair of str, optional
         Names of words, in the model or not. By default, the model's two weightiest.
     """
-    streams = model._check_streams(X, reset=False)
-    labels, _ = check_labels(len(streams), y, None)
-    words = model.words_[:2] if words is None else words
-    names = list(ss.feature_names(model._channels, model.depth, embed=model.embed))
+    check_is_fitted(model)
+    channels = model.channels_in_ or model.n_channels_in_
+    streams = match_channels(read_streams(X, "X"), channels, "X", "the model was fitted on")
+    labels, _ = check_labels(len(streams), y)
+    settings, words = (
+        Settings.of(model.depth, embed=model.embed),
+        model.words_[:2] if words is None else words,
+    )
+    names = names_for(settings, channels)
     if len(words) != 2 or not set(words) <= set(names):
-        raise ValueError(f"pass two names of words, such as words={names[:2]}; got {words!r}")
-    channels = len(ss.feature_names(model._channels, 1, embed=model.embed))
-    every_word = ss.words(channels, model.depth)
-    letters = [every_word[names.index(word)] for word in words]
-    values = ss.signature(streams, model.depth, embed=model.embed, words=letters)
+        raise InvalidValue(f"pass two names of words, such as words={names[:2]}; got {words!r}")
+    every_word = column_words(settings, len(settings.letters(channels)))
+    chosen = tuple(every_word[names.index(word)] for word in words)
+    values = compute_rows(settings._replace(words=chosen), streams)
     ax = _axes(ax)
     classes = np.unique(labels)
     handles = [
@@ -169,7 +186,7 @@ def projection(
 
 
 def coefficients(
-    model: SignatureLassoClassifier, *, top: int = 15, label: Any = None, ax: Axes | None = None
+    model: SignatureLassoClassifier, *, top: int = 15, label: object = None, ax: Axes | None = None
 ) -> Axes:
     """The largest coefficients, as bars in the color of the class that they point to.
 
@@ -209,7 +226,7 @@ def learning_curve(curve: LearningCurve, *, indicator: str = "auc", ax: Axes | N
     ax : Axes, optional
     """
     if indicator not in NAMES:
-        raise ValueError(f"indicator must be one of {list(NAMES)}, not {indicator!r}")
+        raise InvalidValue(f"indicator must be one of {list(NAMES)}, not {indicator!r}")
     ax = _axes(ax)
     for name, part, color in (("learning", curve.learning, "C7"), ("test", curve.test, "C2")):
         low, high = np.percentile(part[indicator], [10, 90], axis=1)
@@ -264,12 +281,12 @@ def signed_area(
     """
     points = np.asarray(stream, dtype=np.float64)
     if points.ndim != 2 or len(channels) != 2 or not set(channels) <= set(range(points.shape[1])):
-        raise ValueError(
+        raise InvalidValue(
             f"stream must have shape (points, channels) and channels must number two of them; "
             f"got {points.shape} and {channels!r}"
         )
     points = points[:, list(channels)]
-    area = ss.logsignature(points, 2)[2]
+    area = logsignature(points, 2)[2]
     ax = _axes(ax)
     low, high = points.min(axis=0), points.max(axis=0)
     if (low < high).all():
@@ -288,7 +305,7 @@ def signed_area(
     return ax
 
 
-def _winding_numbers(points: Floats) -> NDArray[np.intp]:
+def _winding_numbers(points: Floats) -> Indices:
     """How often the closed path goes counterclockwise around the center of each pixel."""
     x, y = points.T - 0.5
     dx, dy = np.roll(x, -1) - x, np.roll(y, -1) - y
@@ -303,14 +320,16 @@ def _winding_numbers(points: Floats) -> NDArray[np.intp]:
     return crossings.cumsum(axis=1)[:, :-1]
 
 
-def _scores(model: Any, X: Any, y: ArrayLike, label: Any) -> tuple[Floats, NDArray[Any], float]:
+def _scores(
+    model: BaseEstimator, X: StreamsLike, y: ArrayLike, label: object
+) -> tuple[Floats, Array, float]:
     """One class's scores, which streams are of that class, and its threshold."""
     scores = scores_of(model, X)
-    labels, _ = check_labels(len(scores), y, None)
+    labels, _ = check_labels(len(scores), y)
     column = _column(model, label)
     positive = labels == model.classes_[column]
     if not positive.any():
-        raise ValueError(f"y has no stream of the class {model.classes_[column]}")
+        raise InvalidValue(f"y has no stream of the class {model.classes_[column]}")
     threshold: Any = 0.0 if hasattr(model, "decision_function") else 0.5
     if isinstance(model, SignatureLassoClassifier):
         scores, threshold = scores + model.threshold_, model.threshold_
@@ -319,19 +338,21 @@ def _scores(model: Any, X: Any, y: ArrayLike, label: Any) -> tuple[Floats, NDArr
     return scores, positive, float(threshold)
 
 
-def _column(model: Any, label: Any) -> int:
+def _column(model: BaseEstimator, label: object) -> int:
     check_is_fitted(model)
     classes: list[Any] = list(model.classes_)
     if len(classes) == 2:
         if label is not None and label != classes[1]:
-            raise ValueError(f"with two classes, scores are those of {classes[1]}; leave out label")
+            raise InvalidValue(
+                f"with two classes, scores are those of {classes[1]}; leave out label"
+            )
         return 1
     if label not in classes:
-        raise ValueError(f"label must pick one of {model.classes_} to show against the rest")
+        raise InvalidValue(f"label must pick one of {model.classes_} to show against the rest")
     return classes.index(label)
 
 
-def _sides(model: Any, label: Any) -> list[str]:
+def _sides(model: BaseEstimator, label: object) -> list[str]:
     """What to call the streams with low scores, and those with high ones."""
     return ["the rest", str(label)] if len(model.classes_) > 2 else list(map(str, model.classes_))
 
@@ -345,7 +366,7 @@ def _name_axes(ax: Axes, across: str, up: str, **style: Any) -> None:
     ax.set_ylabel(up, parse_math=False, **style)
 
 
-def _legend(ax: Axes, handles: Sequence[Any], labels: Any, **options: Any) -> None:
+def _legend(ax: Axes, handles: Sequence[Artist], labels: Iterable[object], **options: Any) -> None:
     # Set afterwards, since Matplotlib hides an entry whose label starts with an underscore.
     legend = ax.legend(handles, [" "] * len(handles), **options)
     for text, label in zip(legend.texts, labels, strict=True):

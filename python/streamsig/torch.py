@@ -7,16 +7,23 @@ Second derivatives are refused.
 import ast
 import inspect
 import operator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from streamsig._checks import as_basis, as_integer, as_seconds, is_number
-from streamsig._embeddings import Embed, Embedding, as_chain
-from streamsig._extras import needs
-from streamsig._padded import PaddedTransform
-from streamsig._plans import Words, as_words
-from streamsig._threads import as_jobs, thread_count
-from streamsig._windows import Trailing, Window, as_window
+from numpy.typing import ArrayLike
+
+from streamsig._stored.state import Stored
+from streamsig._time.durations import as_seconds
+from streamsig._transforms.embeddings import EMBEDDINGS, Embed
+from streamsig._transforms.padded import padded_gradient, padded_rows, rows_shape
+from streamsig._transforms.settings import Settings, Words
+from streamsig._utils.checks import checking, is_number
+from streamsig._utils.extras import needs
+from streamsig._utils.threads import as_jobs, thread_count
+from streamsig._utils.typing import Reals
+from streamsig._windows.rules import WINDOWS, Trailing, Window
+from streamsig.errors import InvalidType, InvalidValue
 
 with needs("torch"):
     import torch
@@ -32,7 +39,7 @@ def signature(
     embed: Embed = (),
     window: Window | None = None,
     words: Words = None,
-    lengths: Any = None,
+    lengths: Tensor | ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> Tensor:
     """`streamsig.signature` of a tensor ``(..., points, channels)``, with a gradient.
@@ -55,7 +62,8 @@ def signature(
     >>> x.grad
     tensor([-3.,  0.,  3.])
     """
-    return _transform(x, lengths, _spell(depth, embed, window, words, None, n_jobs))
+    settings = Settings.of(depth, embed=embed, window=window, words=words)
+    return _transform(x, lengths, _spell(settings, n_jobs))
 
 
 def logsignature(
@@ -65,18 +73,23 @@ def logsignature(
     basis: str = "lyndon",
     embed: Embed = (),
     window: Window | None = None,
-    lengths: Any = None,
+    lengths: Tensor | ArrayLike | None = None,
     n_jobs: int | None = None,
 ) -> Tensor:
     """`streamsig.logsignature` of a tensor, with a gradient. See `signature`."""
-    return _transform(x, lengths, _spell(depth, embed, window, None, as_basis(basis), n_jobs))
+    settings = Settings.of(depth, log=True, basis=basis, embed=embed, window=window)
+    return _transform(x, lengths, _spell(settings, n_jobs))
 
 
-class _Layer(torch.nn.Module):
+class _Layer(Stored, torch.nn.Module):
+    _stored_state = torch.nn.Module.__getstate__
+    _restore_state = torch.nn.Module.__setstate__
+
     def __init__(self, depth: int, **options: Any) -> None:
         super().__init__()
         transform = logsignature if isinstance(self, LogSignature) else signature
-        inspect.signature(transform).bind(None, depth, **options)  # refuses unknown options
+        with checking("an option"):
+            inspect.signature(transform).bind(None, depth, **options)
         self.depth, self.options = depth, options
 
     def extra_repr(self) -> str:
@@ -89,29 +102,29 @@ class Signature(_Layer):
     The options are those of `signature`.
     """
 
-    def forward(self, x: Tensor, lengths: Any = None) -> Tensor:
+    def forward(self, x: Tensor, lengths: Tensor | ArrayLike | None = None) -> Tensor:
         return signature(x, self.depth, lengths=lengths, **self.options)
 
 
 class LogSignature(_Layer):
     """A layer that takes log-signatures, with the options of `logsignature`."""
 
-    def forward(self, x: Tensor, lengths: Any = None) -> Tensor:
+    def forward(self, x: Tensor, lengths: Tensor | ArrayLike | None = None) -> Tensor:
         return logsignature(x, self.depth, lengths=lengths, **self.options)
 
 
-def _transform(x: Tensor, lengths: Any, settings: str) -> Tensor:
+def _transform(x: Tensor, lengths: Tensor | ArrayLike | None, settings: str) -> Tensor:
     if not isinstance(x, Tensor) or x.is_complex():
-        raise TypeError(
+        raise InvalidType(
             "x must be one tensor of real numbers; pad unequal streams and pass lengths"
         )
     if x.device.type != "cpu":
-        raise ValueError(
+        raise InvalidValue(
             f"x is on {x.device}, but streamsig runs on the CPU; pass x.cpu(), and move the "
             "result back with .to(x.device). Gradients flow through both"
         )
     if not x.ndim:
-        raise ValueError("x is one number, but must have shape (..., points, channels)")
+        raise InvalidValue("x is one number, but must have shape (..., points, channels)")
     x = x if x.dtype == torch.float32 else x.double()
     lengths = None if lengths is None else torch.as_tensor(lengths, device="cpu")
     x = x[:, None] if x.ndim == 1 else x
@@ -119,45 +132,44 @@ def _transform(x: Tensor, lengths: Any, settings: str) -> Tensor:
     return rows
 
 
-def _spell(depth: int, embed: Embed, window: Any, words: Words, basis: Any, n_jobs: Any) -> str:
+def _spell(settings: Settings, n_jobs: int | None) -> str:
     """The settings as a literal, since an operator takes only tensors and plain values."""
+    window = settings.window
     if isinstance(window, Trailing):
         if window.at is not None or not (window.duration is None or is_number(window.duration)):
-            raise ValueError("tensors have no times, so Trailing takes just a number of steps")
+            raise InvalidValue("tensors have no times, so Trailing takes just a number of steps")
         window = Trailing(as_seconds(window.duration))
-    parts: list[Any] = [*as_chain(embed), *([] if window is None else [as_window(window)])]
-    fields = [(type(p).__name__, [getattr(p, name) for name in p.__match_args__]) for p in parts]
-    chosen = None if words is None else as_words(words)
+    parts: list[Any] = [*settings.embed, *([] if window is None else [window])]
+    fields = [(part.kind, [getattr(part, name) for name in part.__match_args__]) for part in parts]
     # Under torch.compile an integer may be symbolic; `index` pins it to its value.
-    depth = operator.index(as_integer(depth, "depth", 1))
-    return f"{(depth, fields, chosen, basis, as_jobs(n_jobs))}"
+    depth = operator.index(settings.depth)
+    return f"{(depth, settings.basis, fields, settings.words, as_jobs(n_jobs))}"
 
 
 @lru_cache(maxsize=64)
-def _parse(settings: str) -> PaddedTransform:
-    depth, fields, words, basis, n_jobs = ast.literal_eval(settings)
-    kinds = {kind.__name__: kind for kind in Embedding.__subclasses__() + Window.__subclasses__()}
-    parts: list[Any] = [kinds[name](*values) for name, values in fields]
+def _parse(spelled: str) -> tuple[Settings, int | None]:
+    depth, basis, fields, words, n_jobs = ast.literal_eval(spelled)
+    parts: list[Any] = [(EMBEDDINGS | WINDOWS)[kind](*values) for kind, values in fields]
     window = parts.pop() if parts and isinstance(parts[-1], Window) else None
-    return PaddedTransform(depth, tuple(parts), window, words, basis, n_jobs)
+    return Settings(depth, basis, tuple(parts), window, words), n_jobs
 
 
-def _run(method: Any, settings: str, *tensors: Tensor | None) -> Tensor:
-    transform = _parse(settings)
-    if transform.n_jobs is None:
-        transform = transform._replace(n_jobs=min(torch.get_num_threads(), thread_count(None)))
+def _run(compute: Callable[..., Reals], spelled: str, *tensors: Tensor | None) -> Tensor:
+    settings, n_jobs = _parse(spelled)
+    if n_jobs is None:
+        n_jobs = min(torch.get_num_threads(), thread_count(None))
     arrays = (None if tensor is None else tensor.numpy(force=True) for tensor in tensors)
-    return torch.from_numpy(method(transform, *arrays))
+    return torch.from_numpy(compute(settings, n_jobs, *arrays))
 
 
 @torch.library.custom_op("streamsig::rows", mutates_args=(), device_types="cpu")
 def _rows(x: Tensor, lengths: Tensor | None, settings: str) -> Tensor:
-    return _run(PaddedTransform.forward, settings, x, lengths)
+    return _run(padded_rows, settings, x, lengths)
 
 
 @torch.library.custom_op("streamsig::vjp", mutates_args=(), device_types="cpu")
 def _vjp(x: Tensor, lengths: Tensor | None, cotangent: Tensor, settings: str) -> Tensor:
-    return _run(PaddedTransform.backward, settings, x, lengths, cotangent)
+    return _run(padded_gradient, settings, x, lengths, cotangent)
 
 
 def _over_leading_axis(operator: Any) -> Any:
@@ -176,7 +188,9 @@ def _over_leading_axis(operator: Any) -> Any:
     return rule
 
 
-_rows.register_fake(lambda x, lengths, settings: x.new_empty(_parse(settings).shape(x.shape)))
+_rows.register_fake(
+    lambda x, lengths, settings: x.new_empty(rows_shape(_parse(settings)[0], x.shape))
+)
 _vjp.register_fake(lambda x, lengths, cotangent, settings: x.new_empty(x.shape))
 _rows.register_vmap(_over_leading_axis(_rows))
 _vjp.register_vmap(_over_leading_axis(_vjp))

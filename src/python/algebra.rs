@@ -1,31 +1,55 @@
 //! Words and the tensor algebra for Python.
 
 use numpy::Element;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use super::arrays::{addresses, holds, slice, slice_mut};
-use super::settings;
+use super::arrays::holds;
+use super::borrows::Call;
+use super::errors::InvalidValue;
 use super::threads::run;
 use crate::algebra::Operation;
 use crate::words::{Shape, for_each_lyndon_word};
-use crate::{Real, Word};
+use crate::{Basis, Real, Word};
+
+impl FromPyObject<'_, '_> for Basis {
+    type Error = PyErr;
+
+    fn extract(name: Borrowed<PyAny>) -> PyResult<Self> {
+        match name.extract()? {
+            "lyndon" => Ok(Self::Lyndon),
+            "words" => Ok(Self::Words),
+            "tensor" => Ok(Self::Tensor),
+            other => Err(InvalidValue::new_err(format!("there is no basis '{other}'"))),
+        }
+    }
+}
+
+/// An array, and the name of its argument.
+type Input<'a, 'py> = (&'static str, &'a Bound<'py, PyAny>);
 
 #[pyclass(frozen, module = "streamsig._native")]
 struct Algebra(crate::Algebra);
 
 impl Algebra {
+    fn apply(&self, operation: Operation, arrays: &[Input], out: &Bound<PyAny>) -> PyResult<()> {
+        if holds::<f32>(out) {
+            self.apply_to::<f32>(operation, arrays, out)
+        } else {
+            self.apply_to::<f64>(operation, arrays, out)
+        }
+    }
+
     fn apply_to<T: Real + Element>(
         &self,
-        (operation, names): (Operation, &[&'static str]),
-        arrays: &[Bound<PyAny>],
+        operation: Operation,
+        arrays: &[Input],
         out: &Bound<PyAny>,
     ) -> PyResult<()> {
-        crate::error::check_length("the arguments", arrays.len(), names.len())?;
-        let named = names.iter().zip(arrays).map(|(&name, array)| Ok((name, slice::<T>(array)?)));
+        let call = Call::new(out.py());
+        let named = arrays.iter().map(|&(name, array)| Ok((name, call.read::<T>(array)?)));
         let inputs = named.collect::<PyResult<Vec<_>>>()?;
-        let rows = slice_mut(out, inputs.iter().map(|input| addresses(input.1)))?;
+        let rows = &mut *call.write(out)?;
         run(out.py(), None, self.0.cycles(inputs[0].1.len() + rows.len()), |control| {
             self.0.apply_under(control, operation, &inputs, rows)
         })
@@ -40,30 +64,33 @@ impl Algebra {
     }
 
     /// The length of a signature or, with a basis, of a log-signature.
-    fn width(&self, basis: Option<&str>) -> PyResult<usize> {
-        Ok(self.0.log_width(settings::basis(basis.unwrap_or("tensor"))?))
+    fn width(&self, basis: Option<Basis>) -> usize {
+        self.0.log_width(basis.unwrap_or(Basis::Tensor))
     }
 
-    fn apply(
-        &self,
-        name: &str,
-        basis: &str,
-        arrays: Vec<Bound<PyAny>>,
-        out: &Bound<PyAny>,
-    ) -> PyResult<()> {
-        let operation: (_, &[_]) = match name {
-            "product" => (Operation::Product, &["a", "b"]),
-            "inverse" => (Operation::Inverse, &["a"]),
-            "log" => (Operation::Log(settings::basis(basis)?), &["a"]),
-            "exp" => (Operation::Exp(settings::basis(basis)?), &["l"]),
-            "covariance" => (Operation::Covariance, &["expected"]),
-            _ => return Err(PyValueError::new_err(format!("there is no operation '{name}'"))),
-        };
-        if holds::<f32>(out) {
-            self.apply_to::<f32>(operation, &arrays, out)
-        } else {
-            self.apply_to::<f64>(operation, &arrays, out)
-        }
+    #[pyo3(signature = (a, b, *, out))]
+    fn product(&self, a: &Bound<PyAny>, b: &Bound<PyAny>, out: &Bound<PyAny>) -> PyResult<()> {
+        self.apply(Operation::Product, &[("a", a), ("b", b)], out)
+    }
+
+    #[pyo3(signature = (a, *, out))]
+    fn inverse(&self, a: &Bound<PyAny>, out: &Bound<PyAny>) -> PyResult<()> {
+        self.apply(Operation::Inverse, &[("a", a)], out)
+    }
+
+    #[pyo3(signature = (a, *, basis, out))]
+    fn log(&self, a: &Bound<PyAny>, basis: Basis, out: &Bound<PyAny>) -> PyResult<()> {
+        self.apply(Operation::Log(basis), &[("a", a)], out)
+    }
+
+    #[pyo3(signature = (a, *, basis, out))]
+    fn exp(&self, a: &Bound<PyAny>, basis: Basis, out: &Bound<PyAny>) -> PyResult<()> {
+        self.apply(Operation::Exp(basis), &[("l", a)], out)
+    }
+
+    #[pyo3(signature = (expected, *, out))]
+    fn covariance(&self, expected: &Bound<PyAny>, out: &Bound<PyAny>) -> PyResult<()> {
+        self.apply(Operation::Covariance, &[("expected", expected)], out)
     }
 }
 

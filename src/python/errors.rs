@@ -1,9 +1,12 @@
 //! The crate's errors as Python's exceptions, which name Python's arguments.
 
 use pyo3::PyErr;
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::exceptions::PyKeyboardInterrupt;
 
 use crate::Error;
+
+pyo3::import_exception!(streamsig.errors, InvalidValue);
+pyo3::import_exception!(streamsig.errors, TooLarge);
 
 /// What the crate calls an argument, and what the Python package calls it.
 const NAMES: [(&str, &str); 8] = [
@@ -31,9 +34,9 @@ impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         let message = message(&error);
         match error {
-            Error::TooLarge { .. } | Error::OutOfMemory { .. } => PyMemoryError::new_err(message),
+            Error::TooLarge { .. } | Error::OutOfMemory { .. } => TooLarge::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(message),
-            _ => PyValueError::new_err(message),
+            _ => InvalidValue::new_err(message),
         }
     }
 }

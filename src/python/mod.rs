@@ -2,14 +2,17 @@
 
 mod algebra;
 mod arrays;
+mod borrows;
+mod embeddings;
 mod errors;
 mod pooling;
 mod running;
-mod settings;
 mod threads;
 mod transform;
+mod windows;
 
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 
 use crate::SimdLevel;
 
@@ -27,7 +30,15 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(arrays::are_alike, module)?)?;
     module.add_function(wrap_pyfunction!(pooling::pool_views, module)?)?;
     module.add_function(wrap_pyfunction!(threads::thread_count, module)?)?;
+    module.add_class::<embeddings::Embedder>()?;
+    module.add_class::<embeddings::Embedding>()?;
     module.add_class::<running::Running>()?;
+    module.add_class::<windows::Window>()?;
+    if cfg!(unix) {
+        let py = module.py();
+        let hook = [("after_in_child", wrap_pyfunction!(borrows::forget_borrows, py)?)];
+        py.import("os")?.call_method("register_at_fork", (), Some(&hook.into_py_dict(py)?))?;
+    }
     algebra::register(module)?;
     transform::register(module)
 }

@@ -3,7 +3,7 @@
 use numpy::{PyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use super::arrays::{addresses, slice, slice_mut};
+use super::borrows::Call;
 use super::threads::run;
 use crate::Transform;
 use crate::engine::pooling::{DEPTH, LETTERS, View, pool};
@@ -13,6 +13,7 @@ const POINT_CYCLES: f64 = 100.0;
 
 /// `weights` has two rows for each view, and `shapes` its delay, block, differences and steps.
 #[pyfunction]
+#[pyo3(signature = (values, *, weights, shapes, out, n_jobs))]
 pub(super) fn pool_views(
     values: &Bound<PyArray3<f64>>,
     weights: &Bound<PyAny>,
@@ -21,9 +22,9 @@ pub(super) fn pool_views(
     n_jobs: Option<isize>,
 ) -> PyResult<()> {
     let [count, points, channels] = [0, 1, 2].map(|axis| values.shape()[axis]);
-    let (values, weights) = (slice::<f64>(values)?, slice::<f64>(weights)?);
-    let shapes = slice::<i64>(shapes)?;
-    let rows = slice_mut(out, [addresses(values), addresses(weights), addresses(shapes)])?;
+    let call = Call::new(out.py());
+    let (values, weights) = (call.read::<f64>(values)?, call.read::<f64>(weights)?);
+    let (shapes, rows) = (call.read::<i64>(shapes)?, &mut *call.write(out)?);
     let view = |(weights, shape): (_, &[i64; 4])| {
         let [delay, block, differences, steps] = shape.map(|size| size as usize);
         View { weights, delay, block, differences, steps }

@@ -2,20 +2,28 @@
 //! than the tick itself.
 
 use numpy::{PyArray1, PyUntypedArray, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyList};
 
-use super::arrays::slice;
-use super::settings::Named;
+use super::borrows::Call;
+use super::embeddings::Embedding;
+use super::errors::InvalidValue;
 use super::threads::run;
 use super::transform::build;
 use crate::error::check_length;
 use crate::running::State;
 use crate::{History, RunningSignature, Stamp};
 
-/// Points, whether they have times, their stamps, the recent signature, and the channels' sums.
-type Stored = (Vec<f64>, bool, Vec<StoredStamp>, Vec<f64>, Vec<f64>);
+/// What a pickle holds beside the settings.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+struct Stored {
+    points: Vec<f64>,
+    timed: bool,
+    stamps: Vec<StoredStamp>,
+    signature: Vec<f64>,
+    sums: Vec<f64>,
+}
 
 /// One of: a float, a whole number, or nanoseconds.
 type StoredStamp = (Option<f64>, Option<i64>, Option<i64>);
@@ -57,7 +65,7 @@ impl Running {
     }
 
     fn inner(&mut self) -> PyResult<&mut RunningSignature> {
-        self.inner.as_mut().ok_or_else(|| PyValueError::new_err("__init__ has not been called"))
+        self.inner.as_mut().ok_or_else(|| InvalidValue::new_err("__init__ has not been called"))
     }
 
     /// Takes one point in a common form, and says whether it was in one.
@@ -67,11 +75,12 @@ impl Running {
             Some(Ok(time)) => Stamp::Seconds(time.value()),
             _ => return Ok(false),
         };
+        let call = Call::new(point.py());
         let (inner, listed): (_, Option<Vec<_>>);
         inner = self.changed()?;
         let values = if let Ok(array) = point.cast_exact::<PyUntypedArray>() {
             let is_point = matches!(array.shape(), [_] | [1, _]);
-            if is_point { slice(point).ok() } else { None }
+            if is_point { call.read(point).ok() } else { None }
         } else if let Ok(list) = point.cast_exact::<PyList>() {
             listed = list.iter().map(|item| Some(item.cast::<PyFloat>().ok()?.value())).collect();
             listed.as_deref()
@@ -95,16 +104,18 @@ impl Running {
         Self { inner: None, needs_times: false, changes: 0 }
     }
 
+    #[pyo3(signature = (*, channels, depth, chain, length, duration, needs_times))]
     fn _start(
         &mut self,
-        shape: (usize, usize),
-        chain: Vec<Named>,
+        channels: usize,
+        depth: usize,
+        chain: Vec<Embedding>,
         length: Option<usize>,
         duration: Option<f64>,
         needs_times: bool,
     ) -> PyResult<()> {
         let trailing = length.map(History::Points).or(duration.map(History::Duration));
-        let transform = build(shape.0, shape.1, &chain, None, None)?;
+        let transform = build(channels, depth, chain, None, None)?;
         let inner = RunningSignature::new(transform, trailing.unwrap_or(History::All))?;
         *self = Self { inner: Some(inner), needs_times, changes: self.changes + 1 };
         Ok(())
@@ -123,18 +134,19 @@ impl Running {
         }
         let (points, kind, clock): (Bound<PyAny>, char, Bound<PyAny>) =
             slf.call_method1("_read", (points, times))?.extract()?;
-        let points = slice(&points)?;
+        let call = Call::new(slf.py());
+        let points = call.read(&points)?;
         if kind == '-' {
             return Self::extend(slf, points, |_| Stamp::None);
         }
         let channels = slf.try_borrow_mut()?.inner()?.channels();
         check_length("times", clock.len()?, points.len() / channels)?;
         if kind == 'f' {
-            let seconds = slice(&clock)?;
+            let seconds = call.read(&clock)?;
             return Self::extend(slf, points, |i| Stamp::Seconds(seconds[i]));
         }
         let (ticks, stamp) =
-            (slice(&clock)?, if kind == 'i' { Stamp::Whole } else { Stamp::Nanos });
+            (call.read(&clock)?, if kind == 'i' { Stamp::Whole } else { Stamp::Nanos });
         Self::extend(slf, points, |i| stamp(ticks[i]))
     }
 
@@ -149,7 +161,7 @@ impl Running {
         self.changed().map(RunningSignature::reset)
     }
 
-    fn _stored(&mut self) -> PyResult<Stored> {
+    fn _history(&mut self) -> PyResult<Stored> {
         let State { points, stamps, timed, recent, sums } = self.inner()?.state.clone();
         let stamps = stamps.into_iter().map(|stamp| match stamp {
             Stamp::Seconds(time) => (Some(time), None, None),
@@ -157,11 +169,17 @@ impl Running {
             Stamp::Nanos(time) => (None, None, Some(time)),
             Stamp::None => (None, None, None),
         });
-        Ok((points.into(), timed, stamps.collect(), recent, sums))
+        Ok(Stored {
+            points: points.into(),
+            timed,
+            stamps: stamps.collect(),
+            signature: recent,
+            sums,
+        })
     }
 
-    fn _restore(&mut self, stored: Stored) -> PyResult<()> {
-        let (points, timed, stamps, recent, sums) = stored;
+    fn _resume(&mut self, history: Stored) -> PyResult<()> {
+        let Stored { points, timed, stamps, signature: recent, sums } = history;
         let stamps = stamps.into_iter().map(|(seconds, whole, nanos)| {
             let stamp = seconds.map(Stamp::Seconds).or(whole.map(Stamp::Whole));
             stamp.or(nanos.map(Stamp::Nanos)).unwrap_or(Stamp::None)

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
+use super::errors::InvalidValue;
 use crate::control::Control;
 
 /// Shorter calls keep the GIL, since getting it back could take longer than they do.
@@ -25,7 +26,7 @@ fn check_jobs(n_jobs: Option<isize>) -> PyResult<()> {
     if n_jobs != Some(0) {
         return Ok(());
     }
-    Err(PyValueError::new_err("n_jobs cannot be 0; pass None for all cores, or 1 for no threads"))
+    Err(InvalidValue::new_err("n_jobs cannot be 0; pass None for all cores, or 1 for no threads"))
 }
 
 /// The number of threads that `n_jobs` asks for, at most one a core.

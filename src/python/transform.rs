@@ -1,4 +1,4 @@
-//! Transforms, embedders and windows for Python.
+//! Transforms for Python.
 
 use numpy::{
     Element, IntoPyArray, IxDyn, PyArray1, PyArrayDyn, PyUntypedArray, PyUntypedArrayMethods,
@@ -6,14 +6,15 @@ use numpy::{
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyTuple};
 
-use super::arrays::{Batch, addresses, holds, slice, slice_mut, with_streams};
-use super::settings::{self, Named, WindowSpec, with_window};
+use super::arrays::{Batch, holds, with_streams};
+use super::borrows::Call;
+use super::embeddings::{Embedding, unwrapped};
 use super::threads::run;
+use super::windows::Window;
 use crate::engine::gradient::{self, Cotangent};
-use crate::{Moments, Real, Slice, Streams, Word};
+use crate::{Basis, Moments, Real, Slice, Streams, Word};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
-type Integers<'py> = Bound<'py, PyArray1<i64>>;
 type PyMoments<'py> = (f64, Floats<'py>, Floats<'py>);
 
 const SMALL_RESULT: usize = 1 << 13;
@@ -21,26 +22,18 @@ const SMALL_RESULT: usize = 1 << 13;
 pub(super) fn build(
     channels: usize,
     depth: usize,
-    chain: &[Named],
-    basis: Option<&str>,
+    chain: Vec<Embedding>,
+    basis: Option<Basis>,
     words: Option<Vec<Word>>,
 ) -> PyResult<crate::Transform> {
-    let mut builder =
-        crate::Transform::builder(channels, depth).embed(settings::embeddings(chain)?);
+    let mut builder = crate::Transform::builder(channels, depth).embed(unwrapped(chain));
     if let Some(basis) = basis {
-        builder = builder.log(settings::basis(basis)?);
+        builder = builder.log(basis);
     }
     if let Some(words) = words {
         builder = builder.words(words);
     }
     Ok(builder.build()?)
-}
-
-fn slices<T: Real>(
-    streams: &Streams<T>,
-    window: Option<&WindowSpec>,
-) -> PyResult<Option<Vec<Slice>>> {
-    window.map(|spec| with_window(spec, |window| Ok(window.slices(streams)?))).transpose()
 }
 
 fn moments_to_python(py: Python, Moments { weight, mean, squares }: Moments) -> PyMoments {
@@ -50,17 +43,33 @@ fn moments_to_python(py: Python, Moments { weight, mean, squares }: Moments) -> 
 #[pyclass(frozen, module = "streamsig._native")]
 pub(super) struct Transform(pub crate::Transform);
 
+impl Transform {
+    fn write_gradient<T: Real + Element>(
+        &self,
+        call: &Call,
+        (streams, slices): (&Streams<T>, Option<&[Slice]>),
+        cotangent: Cotangent<T>,
+        out: &Bound<PyAny>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<()> {
+        let gradient = &mut *call.write(out)?;
+        run(call.py, n_jobs, gradient::COST * self.0.cycles(streams, slices), |control| {
+            self.0.vjp_under(control, streams, slices, cotangent, gradient)
+        })
+    }
+}
+
 #[pymethods]
 impl Transform {
     #[new]
     fn new(
         channels: usize,
         depth: usize,
-        chain: Vec<Named>,
-        basis: Option<&str>,
+        chain: Vec<Embedding>,
+        basis: Option<Basis>,
         words: Option<Vec<Word>>,
     ) -> PyResult<Self> {
-        build(channels, depth, &chain, basis, words).map(Self)
+        build(channels, depth, chain, basis, words).map(Self)
     }
 
     #[getter]
@@ -68,48 +77,61 @@ impl Transform {
         self.0.width()
     }
 
+    #[pyo3(signature = (batch, *, window, out, n_jobs))]
     fn write(
         &self,
         batch: Batch,
-        window: Option<WindowSpec>,
+        window: Option<&Window>,
         out: &Bound<PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<()> {
-        with_streams!(batch, T, |streams, occupied| {
-            let slices = slices(streams, window.as_ref())?;
-            let (slices, rows) = (slices.as_deref(), slice_mut::<T>(out, occupied)?);
+        let call = &Call::new(out.py());
+        with_streams!(batch, call, T, |streams| {
+            let slices = window.map(|window| window.slices(call, streams)).transpose()?;
+            let (slices, rows) = (slices.as_deref(), &mut *call.write::<T>(out)?);
             run(out.py(), n_jobs, self.0.cycles(streams, slices), |control| {
                 self.0.write_under(control, streams, slices, rows)
             })
         })
     }
 
-    /// The gradient for a cotangent of the rows or, with `mean`, of their weighted mean.
+    /// The gradient for a cotangent of the rows.
+    #[pyo3(signature = (batch, *, window, cotangent, out, n_jobs))]
     fn vjp(
         &self,
         batch: Batch,
-        window: Option<WindowSpec>,
-        mean: Option<(Option<Bound<PyAny>>,)>,
+        window: Option<&Window>,
         cotangent: &Bound<PyAny>,
         out: &Bound<PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<()> {
-        with_streams!(batch, T, |streams, occupied| {
-            let (slices, values) = (slices(streams, window.as_ref())?, slice::<T>(cotangent)?);
-            let cotangent = match &mean {
-                Some((weights,)) => {
-                    Cotangent::Mean(values, weights.as_ref().map(slice).transpose()?)
-                }
-                None => Cotangent::Rows(values),
-            };
-            let (slices, gradient) =
-                (slices.as_deref(), slice_mut(out, occupied.chain([addresses(values)]))?);
-            run(out.py(), n_jobs, gradient::COST * self.0.cycles(streams, slices), |control| {
-                self.0.vjp_under(control, streams, slices, cotangent, gradient)
-            })
+        let call = &Call::new(out.py());
+        with_streams!(batch, call, T, |streams| {
+            let slices = window.map(|window| window.slices(call, streams)).transpose()?;
+            let cotangent = Cotangent::Rows(call.read::<T>(cotangent)?);
+            self.write_gradient(call, (streams, slices.as_deref()), cotangent, out, n_jobs)
         })
     }
 
+    /// The gradient for a cotangent of the weighted mean of the rows.
+    #[pyo3(signature = (batch, *, weights, cotangent, out, n_jobs))]
+    fn mean_vjp(
+        &self,
+        batch: Batch,
+        weights: Option<&Bound<PyAny>>,
+        cotangent: &Bound<PyAny>,
+        out: &Bound<PyAny>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<()> {
+        let call = &Call::new(out.py());
+        let weights = weights.map(|weights| call.read(weights)).transpose()?;
+        with_streams!(batch, call, T, |streams| {
+            let cotangent = Cotangent::Mean(call.read::<T>(cotangent)?, weights);
+            self.write_gradient(call, (streams, None), cotangent, out, n_jobs)
+        })
+    }
+
+    #[pyo3(signature = (batch, *, weights, n_jobs))]
     fn moments<'py>(
         &self,
         py: Python<'py>,
@@ -117,8 +139,9 @@ impl Transform {
         weights: Option<&Bound<PyAny>>,
         n_jobs: Option<isize>,
     ) -> PyResult<PyMoments<'py>> {
-        let weights = weights.map(slice).transpose()?;
-        let moments = with_streams!(batch, T, |streams, _| {
+        let call = &Call::new(py);
+        let weights = weights.map(|weights| call.read(weights)).transpose()?;
+        let moments = with_streams!(batch, call, T, |streams| {
             run(py, n_jobs, self.0.cycles(streams, None), |control| {
                 self.0.moments_under(control, streams, weights)
             })
@@ -143,7 +166,8 @@ fn small_call<'py>(
         n_jobs: Option<isize>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let [leading @ .., points, channels] = x.shape() else { return Ok(None) };
-        let (Ok(values), count) = (slice::<T>(x), leading.iter().product::<usize>()) else {
+        let call = Call::new(x.py());
+        let (Ok(values), count) = (call.read::<T>(x), leading.iter().product::<usize>()) else {
             return Ok(None);
         };
         if count.saturating_mul(transform.width()) > SMALL_RESULT {
@@ -152,7 +176,8 @@ fn small_call<'py>(
         let mut shape = IxDyn(&x.shape()[..=leading.len()]);
         shape[leading.len()] = transform.width();
         let out = PyArrayDyn::<T>::zeros(x.py(), shape, false).into_any();
-        let (streams, rows) = (Streams::equal(values, *points, *channels)?, slice_mut(&out, [])?);
+        let streams = Streams::equal(values, *points, *channels)?;
+        let rows = &mut *call.write(&out)?;
         run(x.py(), n_jobs, transform.cycles(&streams, None), |control| {
             transform.write_under(control, &streams, None, rows)
         })?;
@@ -180,72 +205,21 @@ fn merge_moments<'py>(
     first: (f64, Bound<PyAny>, Bound<PyAny>),
     second: (f64, Bound<PyAny>, Bound<PyAny>),
 ) -> PyResult<PyMoments<'py>> {
+    let call = Call::new(py);
     let [first, second] = [first, second].map(|(weight, mean, squares)| -> PyResult<_> {
-        Ok(Moments { weight, mean: slice(&mean)?.to_vec(), squares: slice(&squares)?.to_vec() })
+        Ok(Moments {
+            weight,
+            mean: call.read(&mean)?.to_vec(),
+            squares: call.read(&squares)?.to_vec(),
+        })
     });
     let mut merged = first?;
     merged.merge(&second?)?;
     Ok(moments_to_python(py, merged))
 }
 
-#[pyclass(frozen, module = "streamsig._native")]
-struct Embedder(crate::Embedder);
-
-#[pymethods]
-impl Embedder {
-    #[new]
-    fn new(channels: usize, chain: Vec<Named>) -> PyResult<Self> {
-        Ok(Self(crate::Embedder::new(channels, &settings::embeddings(&chain)?)?))
-    }
-
-    #[getter]
-    fn channels(&self) -> usize {
-        self.0.channels()
-    }
-
-    fn points(&self, points: usize) -> usize {
-        self.0.points(points)
-    }
-
-    fn write(&self, batch: Batch, out: &Bound<PyAny>) -> PyResult<()> {
-        with_streams!(batch, T, |streams, occupied| {
-            let points = slice_mut::<T>(out, occupied)?;
-            let cycles = 20.0 * points.len() as f64;
-            run(out.py(), Some(1), cycles, |control| self.0.write_under(control, streams, points))
-        })
-    }
-}
-
-/// The number of rows that a window gives, and the number for one stream of `points`.
-#[pyfunction]
-fn window_count(batch: Batch, window: WindowSpec, points: usize) -> PyResult<(usize, usize)> {
-    with_streams!(batch, T, |streams, _| {
-        with_window(&window, |window| Ok((window.count(streams)?, window.count_in(points))))
-    })
-}
-
-/// Each row's stream (-1 if it has no points), first point, and one past its last.
-#[pyfunction]
-fn window_bounds<'py>(
-    py: Python<'py>,
-    batch: Batch,
-    window: WindowSpec,
-) -> PyResult<(Integers<'py>, Integers<'py>, Integers<'py>)> {
-    let slices = with_streams!(batch, T, |streams, _| slices(streams, Some(&window)))?;
-    let column =
-        |pick: fn(&Slice) -> i64| PyArray1::from_iter(py, slices.iter().flatten().map(pick));
-    Ok((
-        column(|slice| if slice.stop > slice.start { slice.stream as i64 } else { -1 }),
-        column(|slice| slice.start as i64),
-        column(|slice| slice.stop as i64),
-    ))
-}
-
 pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Transform>()?;
-    module.add_class::<Embedder>()?;
     module.add_function(wrap_pyfunction!(small_call, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_moments, module)?)?;
-    module.add_function(wrap_pyfunction!(window_count, module)?)?;
-    module.add_function(wrap_pyfunction!(window_bounds, module)?)
+    module.add_function(wrap_pyfunction!(merge_moments, module)?)
 }

@@ -1,10 +1,11 @@
 """The commands, gathered. Each imports what is slow to load only when it runs."""
 
+from inspect import signature
 from typing import Annotated
 
 import typer
 
-from streamsig import __version__
+from streamsig._native import __version__
 from streamsig.cli import compare, features
 
 app = typer.Typer(
@@ -34,3 +35,4 @@ def streamsig(
 
 app.command(epilog=features.EXAMPLES)(features.features)
 app.command(epilog=compare.EXAMPLES)(compare.compare)
+OPTIONS = {*signature(features.features).parameters, *signature(compare.compare).parameters}

@@ -8,7 +8,12 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
+from streamsig._disk.paths import find_files
+from streamsig._disk.replacing import replacing
+from streamsig._transforms.embeddings import LeadLag
+from streamsig._utils.typing import SameTable
 from streamsig.cli._options import Decimal, Encoding, Inputs, TimeFormat, split_commas
+from streamsig.errors import InvalidValue
 
 EXAMPLES = """\b
 Examples:
@@ -18,7 +23,7 @@ Examples:
       --time time --by symbol --tz America/New_York --sample 1m \\
       --buckets 12:00 12:30 --json
 """
-Column = Annotated[str, Option(metavar="COL", help="Its column.")]
+NamedColumn = Annotated[str, Option(metavar="COL", help="Its column.")]
 ColumnOrNone = Annotated[str, Option(metavar="COL", help="Its column, or 'none'.")]
 
 
@@ -41,8 +46,8 @@ def compare(
     source_tz: Annotated[
         str | None, Option(metavar="ZONE", help="The zone of stamps that have none.")
     ] = None,
-    bid: Column = "bid",
-    ask: Column = "ask",
+    bid: NamedColumn = "bid",
+    ask: NamedColumn = "ask",
     bid_size: ColumnOrNone = "bid_size",
     ask_size: ColumnOrNone = "ask_size",
     volume: ColumnOrNone = "volume",
@@ -71,14 +76,11 @@ def compare(
     if first == second:
         raise BadParameter("give two different times", param_hint="--buckets")
 
-    import streamsig as ss
+    from streamsig.cli._buckets import paired_buckets
     from streamsig.files import read_table
-    from streamsig.files._output import replacing
-    from streamsig.files._paths import find_files
     from streamsig.learn import SignatureLassoClassifier
     from streamsig.market import order_book_streams
     from streamsig.report import compare
-    from streamsig.report._buckets import paired_buckets
 
     keys = split_commas(by)
     optional = {"bid_size": bid_size, "ask_size": ask_size, "volume": volume}
@@ -87,7 +89,7 @@ def compare(
     source = Path(inputs[0]).name + (" and others" if inputs[1:] else "")
     instruments = f"by {' and '.join(keys)}" if keys else "with all rows taken as one instrument"
 
-    def read(paths: list[str], roles: list[str]) -> object:
+    def read(paths: list[str], roles: list[str]) -> SameTable:
         table = read_table(
             paths,
             by=keys,
@@ -98,7 +100,7 @@ def compare(
             encoding=encoding,
         )
         if not len(table):
-            raise ValueError(f"there are no rows in {', '.join(paths)}")
+            raise InvalidValue(f"there are no rows in {', '.join(paths)}")
         return table
 
     # Opened first, so that a bad path is refused before the long wait.
@@ -122,7 +124,7 @@ def compare(
         )
         pairs = paired_buckets(streams, keys, first, second)
         result = compare(
-            SignatureLassoClassifier(depth, embed=ss.LeadLag(lag=["price"]), n_jobs=jobs),
+            SignatureLassoClassifier(depth, embed=LeadLag(lag=["price"]), n_jobs=jobs),
             pairs.streams,
             pairs.labels,
             groups=pairs.dates,

@@ -1,34 +1,34 @@
 """``streamsig features``."""
 
-import json
 import os
 import sys
-from contextlib import suppress
-from inspect import signature
 from time import perf_counter
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import BadParameter, Option
+from typer import Option
 
+from streamsig._transforms.embeddings import EMBEDDINGS
+from streamsig._windows.rules import WINDOWS
 from streamsig.cli._options import Decimal, Encoding, Inputs, TimeFormat, split_commas
+from streamsig.cli._specs import parse_spec, parse_value, spellings
 
-EXAMPLES = """\b
+if TYPE_CHECKING:
+    from streamsig.files import Summary
+
+EXAMPLES = f"""\b
 Examples:
   streamsig features ticks.csv -o features.parquet --by id --time t --depth 3
   streamsig features 'quotes/*.parquet' -o features.parquet --by symbol \\
       --time time --columns bid,ask --every 30m --missing ffill --depth 4 \\
-      --log --embed time,lead_lag:bid
+      --log --embed time:normalize=false,lead_lag:bid
   streamsig features walks.npy -o windows.csv --depth 2 --window sliding:20:5
   streamsig features trials/ -o means.csv --by trial --time t --depth 3 \\
       --expected --label outcome
 
-\b
-Embeddings:  time[:normalize=false]  lead_lag[:CHANNEL+CHANNEL]  time_joined
-             axis  basepoint  visibility  cumsum
-Windows:     sliding:LENGTH[:STEP]  expanding[:STEP]  dyadic:LEVELS
-             intervals:START+START:STOP+STOP  trailing:DURATION
+Embeddings: {spellings(EMBEDDINGS)}
+
+Windows: {spellings(WINDOWS)}
 """
-_LISTS = ("lag", "starts", "stops")
 
 
 def _text(metavar: str, help: str) -> Any:
@@ -76,7 +76,6 @@ def features(
     stream or window, sorted by key, and appears whole or not at all.
     """
     from streamsig.files import write_features
-    from streamsig.files._settings import EMBEDDINGS, WINDOWS
 
     for name in inputs[1:]:
         if name.isidentifier() and not os.path.exists(name):
@@ -92,12 +91,12 @@ def features(
         by=split_commas(by),
         time=split_commas(time),
         columns=split_commas(columns),
-        every=_value(every),
+        every=parse_value(every),
         missing=missing,
         log=log,
         basis=basis,
-        embed=[_build(text, EMBEDDINGS, "--embed") for text in split_commas(embed)],
-        window=None if window is None else _build(window, WINDOWS, "--window"),
+        embed=[parse_spec(text, EMBEDDINGS, "--embed") for text in split_commas(embed)],
+        window=None if window is None else parse_spec(window, WINDOWS, "--window"),
         expected=expected,
         label=label,
         time_format=time_format,
@@ -109,7 +108,10 @@ def features(
         scheduler=scheduler,
         progress=not quiet and sys.stderr.isatty(),
     )
-    seconds = perf_counter() - started
+    _report(summary, output, perf_counter() - started, quiet)
+
+
+def _report(summary: "Summary", output: str, seconds: float, quiet: bool) -> None:
     if not quiet:
         print(
             f"Read {_count(summary.rows_read, 'row')} of {_count(summary.streams, 'stream')} in "
@@ -129,33 +131,3 @@ def features(
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _value(text: str | None) -> Any:
-    """A number, true, false or none where `text` spells one."""
-    with suppress(ValueError):
-        return text and json.loads(text.lower().replace("none", "null"))
-    return text
-
-
-def _build(text: str, kinds: dict[str, Any], option: str) -> Any:
-    """An embedding or window from ``name:argument:keyword=argument``."""
-    name, *arguments = text.split(":")
-    kind = kinds.get(name.lower().replace("-", "_"))
-    if kind is None:
-        raise BadParameter(f"{name!r} is not one of {', '.join(kinds)}", param_hint=option)
-    parameters = [parameter for parameter in signature(kind).parameters if parameter != "at"]
-    values = {}
-    for position, argument in enumerate(arguments):
-        keyword, _, value = argument.rpartition("=")
-        keyword = keyword or "".join(parameters[position : position + 1])
-        if keyword not in parameters or keyword in values:
-            raise BadParameter(
-                f"{name} takes {' and '.join(parameters) or 'no arguments'}, but got {text!r}",
-                param_hint=option,
-            )
-        values[keyword] = [*map(_value, value.split("+"))] if keyword in _LISTS else _value(value)
-    try:
-        return kind(**values)
-    except (TypeError, ValueError) as error:
-        raise BadParameter(f"{text!r}: {error}", param_hint=option) from error

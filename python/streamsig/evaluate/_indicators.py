@@ -2,22 +2,22 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, is_classifier
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from streamsig._table import Table
-from streamsig.learn._lasso import Floats
-from streamsig.learn._lasso_classifier import check_labels
+from streamsig._samples.labels import check_labels
+from streamsig._samples.scores import NAMES, check_classifier, scores_of
+from streamsig._stored.state import Stored
+from streamsig._streams.batch import StreamsLike
+from streamsig._utils.display import Table
+from streamsig._utils.typing import Array, Floats, Ints
+from streamsig.errors import InvalidValue
 
-# Each indicator's attribute and its name in tables.
-NAMES = {"ks": "K-S", "auc": "AUC", "accuracy": "accuracy"}
 
-
-class Tabulated(ABC):
+class Tabulated(Stored, ABC):
     """A result that prints as its table."""
 
     @abstractmethod
@@ -51,8 +51,8 @@ class Indicators(Tabulated):
     ks: float
     auc: float
     accuracy: float
-    confusion: NDArray[np.int64]
-    classes: NDArray[Any]
+    confusion: Ints
+    classes: Array
 
     def table(self) -> Table:
         """The confusion counts, under a title that gives the other indicators."""
@@ -61,7 +61,7 @@ class Indicators(Tabulated):
         return Table(title, {"class": map(str, self.classes), **counts})
 
 
-def indicators(model: Any, X: Any, y: ArrayLike) -> Indicators:
+def indicators(model: BaseEstimator, X: StreamsLike, y: ArrayLike) -> Indicators:
     """The K-S distance, AUC, accuracy and confusion counts of a fitted classifier.
 
     Parameters
@@ -92,26 +92,12 @@ def indicators(model: Any, X: Any, y: ArrayLike) -> Indicators:
     """
     check_classifier(model)
     scores = scores_of(model, X)
-    return measure(model.classes_, check_labels(len(scores), y, None)[0], scores, model.predict(X))
+    return measure(model.classes_, check_labels(len(scores), y)[0], scores, model.predict(X))
 
 
-def check_classifier(model: Any) -> None:
-    if not (isinstance(model, BaseEstimator) and is_classifier(model)):
-        raise TypeError(f"model must be a classifier, not {type(model).__name__}")
-
-
-def scores_of(model: Any, X: Any) -> Floats:
-    """Scores of any classifier: of the second class if there are two, else a column each."""
-    has_decision = hasattr(model, "decision_function")
-    scores: Floats = model.decision_function(X) if has_decision else model.predict_proba(X)
-    return scores[:, 1] if scores.shape[1:] == (2,) else scores
-
-
-def measure(
-    classes: NDArray[Any], y: NDArray[Any], scores: Floats, predicted: NDArray[Any]
-) -> Indicators:
+def measure(classes: Array, y: Array, scores: Floats, predicted: Array) -> Indicators:
     if unknown := set(y.tolist()) - set(classes.tolist()):
-        raise ValueError(f"y holds {unknown}, but the model's classes are {classes.tolist()}")
+        raise InvalidValue(f"y holds {unknown}, but the model's classes are {classes.tolist()}")
     columns = [(classes[1], scores)] if scores.ndim == 1 else zip(classes, scores.T, strict=True)
     curves = [roc_curve(y == label, score)[:2] for label, score in columns if (y == label).any()]
     confusion = confusion_matrix(

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils import resample
 
-from streamsig._checks import as_integer
-from streamsig._table import Table
-from streamsig.evaluate._indicators import NAMES, Tabulated
-from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, as_random_state, collect
-from streamsig.learn._lasso import Floats, Indices
+from streamsig._samples.inputs import as_random_state
+from streamsig._samples.scores import NAMES
+from streamsig._samples.splits import ATTEMPTS, Split
+from streamsig._streams.batch import StreamsLike
+from streamsig._utils.checks import as_integer, as_integer_tuple
+from streamsig._utils.display import Table
+from streamsig._utils.typing import Floats, Indices, Seed
+from streamsig.errors import InvalidValue
+from streamsig.evaluate._experiment import Experiment, collect
+from streamsig.evaluate._indicators import Tabulated
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,15 +47,15 @@ class LearningCurve(Tabulated):
 
 
 def learning_curve(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: StreamsLike,
     y: ArrayLike,
     *,
     sizes: Sequence[int] | None = None,
     repeats: int = 10,
     test_size: float = 0.25,
     groups: ArrayLike | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> LearningCurve:
@@ -90,11 +95,11 @@ def learning_curve(
         rarest = np.unique(whole.y[whole.learning], return_counts=True)[1].min()
         smallest = min(max(available / 6, 3 * available / rarest), available)
         sizes = np.linspace(smallest, available, 6).round().astype(int).tolist()
-    for size in sizes:
+    for size in as_integer_tuple(sizes, "sizes"):
         as_integer(size, "each of sizes", 2 * len(experiment.classes))
     steps = np.unique(sizes)
     if not len(steps) or steps[-1] > available:
-        raise ValueError(f"sizes must list numbers up to {available}, the streams not tested on")
+        raise InvalidValue(f"sizes must list numbers up to {available}, the streams not tested on")
     trials = [_subset(experiment, whole, size, rng) for size in steps for _ in range(repeats)]
     outcomes = experiment.run(trials, n_jobs, progress)
     return LearningCurve(
@@ -104,7 +109,7 @@ def learning_curve(
     )
 
 
-def _subset(experiment: Experiment, whole: Trial, size: int, rng: np.random.RandomState) -> Trial:
+def _subset(experiment: Experiment, whole: Split, size: int, rng: np.random.RandomState) -> Split:
     labels = whole.y[whole.learning]
     for _ in range(ATTEMPTS):
         rows = resample(
@@ -112,4 +117,4 @@ def _subset(experiment: Experiment, whole: Trial, size: int, rng: np.random.Rand
         )
         if experiment.can_use(trial := replace(whole, learning=rows)):
             return trial
-    raise ValueError(f"{size} streams hold too few of the rarest class; pass larger sizes")
+    raise InvalidValue(f"{size} streams hold too few of the rarest class; pass larger sizes")

@@ -6,13 +6,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from streamsig._checks import as_integer
-from streamsig._table import Table
-from streamsig.evaluate._indicators import NAMES, Tabulated
+from streamsig._samples.inputs import as_random_state
+from streamsig._samples.scores import NAMES
+from streamsig._samples.splits import ATTEMPTS, Split
+from streamsig._streams.batch import StreamsLike
+from streamsig._utils.checks import as_integer
+from streamsig._utils.display import Table
+from streamsig._utils.typing import Floats, Seed
+from streamsig.errors import InvalidValue
+from streamsig.evaluate._experiment import Experiment, collect
+from streamsig.evaluate._indicators import Tabulated
 from streamsig.evaluate._shuffles import Shuffle, shuffles_for
-from streamsig.evaluate._trials import ATTEMPTS, Experiment, Trial, as_random_state, collect
-from streamsig.learn._lasso import Floats
 
 _PERCENTILES = {"min": 0, **{f"{q}%": q for q in (5, 10, 25, 50, 75, 90, 95)}, "max": 100}
 # One test set of a few groups scores perfectly by luck too often for any result to stand out.
@@ -72,15 +78,15 @@ class RepeatedSplits(Tabulated):
 
 
 def repeated_splits(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: StreamsLike,
     y: ArrayLike,
     *,
     splits: int = 50,
     shuffles: int = 50,
     test_size: float = 0.25,
     groups: ArrayLike | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> RepeatedSplits:
@@ -138,12 +144,12 @@ def repeated_splits(
             trials += _shuffled_trials(experiment, shuffle, each, test_size, rng)
     outcomes = experiment.run(trials, n_jobs, progress)
     true, shuffled = outcomes[:splits], outcomes[splits:]
-    uses = Counter(column for outcome in true for column in outcome.columns)
+    uses = Counter(word for outcome in true for word in outcome.words)
     return RepeatedSplits(
         test=collect([outcome.test for outcome in true], splits),
         learning=collect([outcome.learning for outcome in true], splits),
         shuffled=collect([outcome.test for outcome in shuffled], len(ways) * shuffles, each),
-        word_shares={experiment.names[column]: n / splits for column, n in uses.most_common()},
+        word_shares={word: n / splits for word, n in uses.most_common()},
         _ways=len(ways),
     )
 
@@ -154,12 +160,12 @@ def _shuffled_trials(
     count: int,
     test_size: float,
     rng: np.random.RandomState,
-) -> list[Trial]:
+) -> list[Split]:
     for _ in range(ATTEMPTS):
         y = experiment.classes[shuffle(rng)]
-        trials: list[Trial] = []
+        trials: list[Split] = []
         while trial := experiment.draw(y, test_size, rng):
             trials.append(trial)
             if len(trials) == count:
                 return trials
-    raise ValueError("the groups are too few to split with shuffled labels; pass shuffles=0")
+    raise InvalidValue("the groups are too few to split with shuffled labels; pass shuffles=0")

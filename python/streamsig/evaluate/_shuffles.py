@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from streamsig.learn._lasso import Indices
+from streamsig._utils.typing import Indices
 
 Shuffle = Callable[[np.random.RandomState], Indices]
 

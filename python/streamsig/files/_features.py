@@ -1,27 +1,36 @@
 """`write_features`: its arguments checked, and the parts put together."""
 
-import re
-from dataclasses import asdict, dataclass
+from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from streamsig._recipe import Recipe
-from streamsig.files._chunks import Layout
-from streamsig.files._job import Budget, Job
-from streamsig.files._output import check_name, replacing, write_tables
-from streamsig.files._paths import Inputs, StrPath
-from streamsig.files._progress import RowProgress
-from streamsig.files._rows import Names, Rows
-from streamsig.files._settings import as_metadata
-from streamsig.files._workers import workers
+from streamsig._disk.paths import Inputs
+from streamsig._disk.replacing import replacing
+from streamsig._stored.state import Stored
+from streamsig._streams.layout import Layout
+from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.forward import compute_rows
+from streamsig._transforms.settings import Settings
+from streamsig._transforms.tables import check_in_parts
+from streamsig._utils.typing import Columns, Duration, StrPath
+from streamsig._windows.rules import Window
+from streamsig.errors import InvalidValue
+from streamsig.files._read.rows import Rows, TextOptions
+from streamsig.files._run.budget import Budget
+from streamsig.files._run.chunks import streams_of
+from streamsig.files._run.job import Job
+from streamsig.files._run.progress import RowProgress
+from streamsig.files._run.workers import workers
+from streamsig.files._write.metadata import as_metadata
+from streamsig.files._write.output import check_name, write_tables
 
-_LEAST_MEMORY = 100_000_000
-# Parquet's writer takes about this much for each column, whatever the number of rows.
-_BYTES_PER_COLUMN = 20_000
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 @dataclass(frozen=True)
-class Summary:
+class Summary(Stored):
     """What `write_features` read and wrote.
 
     Attributes
@@ -47,15 +56,15 @@ def write_features(
     output: StrPath,
     depth: int,
     *,
-    by: Names = None,
-    time: Names = None,
-    columns: Names = None,
-    every: Any = None,
+    by: Columns = None,
+    time: Columns = None,
+    columns: Columns = None,
+    every: Duration | None = None,
     missing: str = "raise",
     log: bool = False,
     basis: str = "lyndon",
-    embed: Any = (),
-    window: Any = None,
+    embed: Embed = (),
+    window: Window | None = None,
     expected: bool = False,
     label: str | None = None,
     time_format: str | None = None,
@@ -64,7 +73,7 @@ def write_features(
     memory: int | str = "1GB",
     overwrite: bool = False,
     n_jobs: int | None = None,
-    scheduler: Any = None,
+    scheduler: "str | Client | None" = None,
     progress: bool = False,
 ) -> Summary:
     r"""Compute the features of the streams in files of any size, and write them to a file.
@@ -122,50 +131,38 @@ def write_features(
     "a",2,3,4.5
     "b",1,0,0
     """
-    recipe = Recipe(depth, log, basis, embed, window)
-    budget = Budget(_in_bytes(memory))
-    if missing not in ("raise", "drop", "ffill"):
-        raise ValueError(f"missing must be 'raise', 'drop' or 'ffill', not {missing!r}")
+    settings = check_in_parts(Settings.of(depth, log=log, basis=basis, embed=embed, window=window))
+    budget, layout = Budget.of(memory), Layout.of(by, time, columns, every, missing)
     if expected and (log or window is not None):
-        raise ValueError("--expected is the mean of whole signatures; it takes no log or window")
+        raise InvalidValue("`expected` is the mean of whole signatures; it takes no log or window")
     if label is not None and not expected:
-        raise ValueError("--label groups expected signatures; ask for --expected too")
+        raise InvalidValue("`label` groups expected signatures; ask for `expected` too")
     check_name(Path(output))
-    rows = Rows(
-        inputs,
-        by=by,
-        time=time,
-        columns=columns,
-        label=label,
-        time_format=time_format,
-        decimal=decimal,
-        encoding=encoding,
-    )
-    layout = Layout(rows.by, rows.time, rows.columns, every, missing)
+    rows = Rows(inputs, layout, TextOptions(time_format, decimal, encoding), label)
     # On no rows, so that bad settings are refused before any long reading or sorting.
-    width = recipe.transform(layout.streams(rows.schema.empty_table()), n_jobs).shape[-1]
-    if width * _BYTES_PER_COLUMN > budget.total:
-        raise MemoryError(
-            f"{width:,} columns of features need --memory {width * _BYTES_PER_COLUMN // 10**6 + 1}"
-            "MB or more. A lower --depth, or --log, gives fewer"
-        )
-    metadata = as_metadata(vars(recipe) | asdict(layout) | {"expected": expected, "label": label})
-
+    width = compute_rows(
+        settings, streams_of(rows.schema.empty_table(), rows.layout), n_jobs
+    ).shape[-1]
+    budget.check_width(width)
+    metadata = as_metadata(settings, rows.layout, expected=expected, label=label)
     with (
         replacing(output, overwrite=overwrite, inputs=[s.path for s in rows.sources]) as draft,
         workers(scheduler, budget.pending_chunks) as run,
         RowProgress(progress) as bar,
     ):
-        job = Job(rows, layout, recipe, expected, label, budget, draft.parent, n_jobs, run, bar)
+        job = Job(rows, settings, expected, label, budget, draft.parent, n_jobs, run, bar)
         written = job.write(
             lambda tables: write_tables(
                 tables, draft, Path(output), width, metadata, budget.row_group(width)
             )
         )
-        counts = job.counts
-        if not counts["streams"]:
-            cause = "every row has a missing value" if counts["rows"] else "the input has no rows"
-            raise ValueError(f"there are no streams: {cause}")
+        return _summary(job.counts, written, width)
+
+
+def _summary(counts: Counter[str], written: int, width: int) -> Summary:
+    if not counts["streams"]:
+        cause = "every row has a missing value" if counts["rows"] else "the input has no rows"
+        raise InvalidValue(f"there are no streams: {cause}")
     return Summary(
         rows_read=counts["rows"],
         streams=counts["streams"],
@@ -175,13 +172,3 @@ def write_features(
         streams_dropped=counts["dropped"],
         streams_without_windows=counts["short"],
     )
-
-
-def _in_bytes(memory: int | str) -> int:
-    size = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])(I?))?B?", str(memory).strip().upper())
-    if size is None:
-        raise ValueError(f"memory must be a size such as 500MB or 4GB, not {memory!r}")
-    count = float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2] or " ")
-    if count < _LEAST_MEMORY:
-        raise ValueError(f"memory must be at least {_LEAST_MEMORY // 10**6}MB, not {memory!r}")
-    return int(count)

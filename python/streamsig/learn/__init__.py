@@ -1,17 +1,21 @@
 """scikit-learn estimators whose samples are streams."""
 
+from streamsig._stored.state import publish
 from streamsig.learn._classifier import SignatureClassifier
 from streamsig.learn._forecaster import ESForecaster
 from streamsig.learn._lasso_classifier import SignatureLassoClassifier
-from streamsig.learn._regressor import ESRegressor
+from streamsig.learn._regressor import ESRegressor, FitStatistics
 from streamsig.learn._transformer import SignatureTransformer
-from streamsig.learn._two_sample import two_sample_test
+from streamsig.learn._two_sample import TwoSampleResult, two_sample_test
 
 __all__ = [
     "ESForecaster",
     "ESRegressor",
+    "FitStatistics",
     "SignatureClassifier",
     "SignatureLassoClassifier",
     "SignatureTransformer",
+    "TwoSampleResult",
     "two_sample_test",
 ]
+publish(globals())

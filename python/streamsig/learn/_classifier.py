@@ -1,21 +1,23 @@
 """A classifier of streams that is accurate without tuning."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import assert_all_finite, column_or_1d
 
-from streamsig._checks import as_integer
-from streamsig._streams import Streams
-from streamsig.learn import _ridge
-from streamsig.learn._blas import blas_threads_for
-from streamsig.learn._features import Floats, chunks
-from streamsig.learn._inputs import StreamEstimator, as_generator
-from streamsig.learn._views import Singles, Views
+from streamsig._samples.features import chunks
+from streamsig._samples.inputs import as_generator
+from streamsig._samples.labels import check_labels
+from streamsig._streams.batch import StreamsLike
+from streamsig._streams.container import Streams
+from streamsig._utils.checks import as_integer
+from streamsig._utils.typing import Array, Floats, Indices, Seed
+from streamsig.learn._base import StreamEstimator
+from streamsig.learn._least_squares.blas import blas_threads_for
+from streamsig.learn._pooled.classify import fit_pooled
+from streamsig.learn._pooled.views import Singles, Views
 
 
 class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[misc]
@@ -51,51 +53,45 @@ class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[mis
     """
 
     def __init__(
-        self, views: int = 96, *, random_state: Any = None, n_jobs: int | None = None
+        self, views: int = 96, *, random_state: Seed = None, n_jobs: int | None = None
     ) -> None:
         self.views = views
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: StreamsLike, y: ArrayLike) -> Self:
         """Fit on the streams `X` and their labels."""
         count = as_integer(self.views, "views", 1)
         streams = self._check_streams(X, reset=True)
-        y = column_or_1d(y, warn=True)
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-        if len(y) != len(streams):
-            raise ValueError(f"X has {len(streams)} streams, but y has {len(y)} labels")
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError("y has only one class; a classifier needs two or more")
+        classes, labels = np.unique(check_labels(len(streams), y)[0], return_inverse=True)
         generator = as_generator(self.random_state)
         views = Views.draw(streams, count, generator)
 
-        def features(views: Views, rows: Any) -> Singles:
+        def features(views: Views, rows: slice | Indices) -> Singles:
             return views.features(streams[rows], self.n_jobs)
 
-        fit = _ridge.fit_many if len(streams) > _ridge.GRAM_SIZE else _ridge.fit_few
         with blas_threads_for(len(streams)):
-            self._views, self._model, self._sharpness = fit(features, views, labels, generator)
+            self._views, self._model, self._inverse_temperature = fit_pooled(
+                features, views, labels, generator
+            )
         self.classes_ = classes
         return self
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: StreamsLike) -> Floats:
         """A score for each class, or with two classes, that of the second less the first."""
         scores = self._scores(self._check_streams(X, reset=False))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: StreamsLike) -> Floats:
         """Class probabilities, calibrated on streams that were held out during `fit`."""
         scores = self._scores(self._check_streams(X, reset=False))
-        probabilities: Floats = softmax(self._sharpness * scores, axis=1)
+        probabilities: Floats = softmax(self._inverse_temperature * scores, axis=1)
         return probabilities
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: StreamsLike) -> Array:
         """The most probable class of each stream."""
         best = self._scores(self._check_streams(X, reset=False)).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[best]
+        labels: Array = self.classes_[best]
         return labels
 
     def _scores(self, streams: Streams) -> Floats:

@@ -1,28 +1,34 @@
 """Forecasts of a series' conditional mean and standard deviation from its recent signature."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from streamsig._arrays import _refuse_masked
-from streamsig._checks import as_integer
-from streamsig._streams import Streams
-from streamsig.learn._blas import blas_threads_for
-from streamsig.learn._features import Floats, chunks
-from streamsig.learn._inputs import column_names, reordered
-from streamsig.learn._lags import LagFeatures, Training
-from streamsig.learn._linear import check_penalty, solve
-from streamsig.learn._variance import VarianceModel
+from streamsig._samples.features import chunks
+from streamsig._stored.state import Stored
+from streamsig._streams.channels import column_names, in_channel_order
+from streamsig._streams.container import Streams
+from streamsig._utils.arrays import refuse_masked
+from streamsig._utils.checks import as_integer, checking
+from streamsig._utils.typing import Channels, Floats, TableLike
+from streamsig.errors import InvalidValue
+from streamsig.learn._forecasting.lags import LagFeatures, Training
+from streamsig.learn._forecasting.variance import VarianceModel
+from streamsig.learn._least_squares.blas import blas_threads_for
+from streamsig.learn._least_squares.linear import check_penalty, solve
 
 # The autoregression is shrunk this much less than the rest, so that it is the model to beat.
-_LINEAR_EMPHASIS = 100.0
+_LINEAR_SCALE = 100.0
+
+Series: TypeAlias = ArrayLike | TableLike | Streams
 
 
-class ESForecaster(BaseEstimator):  # type: ignore[misc]
+class ESForecaster(Stored, BaseEstimator):  # type: ignore[misc]
     """Forecast a series from the signature of its last few values.
 
     The mean is an autoregression plus a linear function of the time-joined signature. The
@@ -81,7 +87,7 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         self.alpha = alpha
         self.n_jobs = n_jobs
 
-    def fit(self, series: Any, exog: Any = None) -> Self:
+    def fit(self, series: Series, exog: Series | None = None) -> Self:
         """Fit on a series of shape (points,) or (points, channels).
 
         `exog` holds further inputs, with a row for each point. They are not forecast, and a
@@ -93,7 +99,7 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         points, shape, channels, exog_channels = _read(series, exog)
         outputs, rows = int(np.prod(shape)), len(points) - lags - horizon + 1
         if rows < 2:
-            raise ValueError(
+            raise InvalidValue(
                 f"series has {len(points)} sample{'s' * (len(points) > 1)}, but lags={lags} and "
                 f"horizon={horizon} need at least {lags + horizon + 1}"
             )
@@ -104,11 +110,13 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         targets = (futures - anchors).reshape(rows, -1)
         training = Training(features, scaled, rows, horizon, self.n_jobs)
 
-        emphasis = np.ones(len(training.levels))
-        linear = emphasis[: features.low.size].reshape(features.low.shape)
-        linear[:-1], linear[-1, ~features.wandering] = _LINEAR_EMPHASIS, _LINEAR_EMPHASIS
-        with blas_threads_for(len(emphasis)):
-            mean = solve(training.summary(targets), self.penalty, self.alpha, emphasis=emphasis)
+        penalty_scale = np.ones(len(training.levels))
+        linear = penalty_scale[: features.low.size].reshape(features.low.shape)
+        linear[:-1], linear[-1, ~features.wandering] = _LINEAR_SCALE, _LINEAR_SCALE
+        with blas_threads_for(len(penalty_scale)):
+            mean = solve(
+                training.summary(targets), self.penalty, self.alpha, penalty_scale=penalty_scale
+            )
             errors = training.map(lambda values, some: mean.errors(values, targets[some]))
             self._variances = [
                 VarianceModel.fit(training, errors[:, channel::outputs], anchors[:, 0, channel])
@@ -120,7 +128,9 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = outputs
         return self
 
-    def predict(self, series: Any, exog: Any = None, *, return_std: bool = False) -> Any:
+    def predict(
+        self, series: Series, exog: Series | None = None, *, return_std: bool = False
+    ) -> Any:
         """Forecast from each run of `lags` values, the last one included.
 
         Row ``i`` forecasts ``series[i + lags : i + lags + horizon]`` from the values before.
@@ -136,35 +146,43 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
         mean, std = self._forecasts(points, shape)
         return (mean, std) if return_std else mean
 
-    def forecast(self, series: Any = None, exog: Any = None, *, return_std: bool = False) -> Any:
+    def forecast(
+        self, series: Series | None = None, exog: Series | None = None, *, return_std: bool = False
+    ) -> Any:
         """Forecast the `horizon` values that follow `series`, by default the one fitted on."""
         check_is_fitted(self)
         if series is None and exog is not None:
-            raise ValueError("exog holds past inputs, so it needs the series that they go with")
+            raise InvalidValue("exog holds past inputs, so it needs the series that they go with")
         points, shape = (
             (self._recent, self.alpha_.shape[1:]) if series is None else self._read(series, exog)
         )
         mean, std = self._forecasts(points[-self._features.lags :], shape)
         return (mean[0], std[0]) if return_std else mean[0]
 
-    def score(self, series: Any, exog: Any = None) -> float:
+    def score(self, series: Series, exog: Series | None = None) -> float:
         """R² of the forecasts whose outcome is in `series`, averaged over steps and channels."""
         points, shape = self._read(series, exog)
         lags, horizon = self._features.lags, len(self.alpha_)
         if len(points) <= lags + horizon:
-            raise ValueError(f"series has {len(points)} points; a score needs {lags + horizon + 1}")
+            raise InvalidValue(
+                f"series has {len(points)} points; a score needs {lags + horizon + 1}"
+            )
         mean = self._forecasts(points[:-horizon], shape)[0]
         truth = sliding_window_view(points[lags:, : self.n_features_in_], horizon, axis=0).mT
         return float(r2_score(truth.reshape(len(mean), -1), mean.reshape(len(mean), -1)))
 
-    def _read(self, series: Any, exog: Any) -> tuple[Floats, tuple[int, ...]]:
+    def _read(self, series: Series, exog: Series | None) -> tuple[Floats, tuple[int, ...]]:
         check_is_fitted(self)
         if (exog is None) != (self._exog_channels is None):
             fitted = "without" if self._exog_channels is None else "with"
-            raise ValueError(f"the model was fitted {fitted} exog, so it must predict {fitted} it")
+            raise InvalidValue(
+                f"the model was fitted {fitted} exog, so it must predict {fitted} it"
+            )
         points, shape, _, _ = _read(series, exog, self._channels, self._exog_channels)
         if len(points) < self._features.lags:
-            raise ValueError(f"series has {len(points)} points, but lags is {self._features.lags}")
+            raise InvalidValue(
+                f"series has {len(points)} points, but lags is {self._features.lags}"
+            )
         return points, shape
 
     def _forecasts(self, points: Floats, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
@@ -184,26 +202,33 @@ class ESForecaster(BaseEstimator):  # type: ignore[misc]
 
 
 def _read(
-    series: Any, exog: Any, channels: Any = None, exog_channels: Any = None
-) -> tuple[Floats, tuple[int, ...], Any, Any]:
+    series: Series,
+    exog: Series | None,
+    channels: Channels | None = None,
+    exog_channels: Channels | None = None,
+) -> tuple[Floats, tuple[int, ...], Channels, Channels | None]:
     """The series beside its inputs, the shape of one of its points, and the channels of both."""
     points, shape, channels = _read_one(series, "series", channels)
     if exog is not None:
         inputs, _, exog_channels = _read_one(exog, "exog", exog_channels)
         if len(inputs) != len(points):
-            raise ValueError(f"exog has {len(inputs)} rows, but series has {len(points)}")
+            raise InvalidValue(f"exog has {len(inputs)} rows, but series has {len(points)}")
         points = np.hstack([points, inputs])
     return points, shape, channels, exog_channels
 
 
-def _read_one(table: Any, name: str, known: Any) -> tuple[Floats, tuple[int, ...], Any]:
+def _read_one(
+    table: Series, name: str, known: Channels | None
+) -> tuple[Floats, tuple[int, ...], Channels]:
     names = column_names(table)
     if isinstance(table, Streams):
         if len(table) != 1:
-            raise ValueError(f"{name} must be one stream, not {len(table)}; fit a model on each")
-        table, names = table.values, table.channels
-    _refuse_masked(table, name)
-    values = check_array(table, dtype=np.float64, ensure_2d=False, input_name=name)
+            raise InvalidValue(f"{name} must be one stream, not {len(table)}; fit a model on each")
+        names, table = table.channels, table.values
+    refuse_masked(table, name)
+    with checking(name):
+        values = check_array(table, dtype=np.float64, ensure_2d=False, input_name=name)
     points = values.reshape(len(values), -1)
     known = known or names or points.shape[1]
-    return reordered(points, names, known, name, "the model was fitted on"), values.shape[1:], known
+    points = in_channel_order(points, names, known, name, "the model was fitted on")
+    return points, values.shape[1:], known

@@ -1,22 +1,29 @@
 """A sparse linear classifier on signatures, whose words can be read."""
 
-from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_curve
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils import Tags, assert_all_finite
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-import streamsig as ss
-from streamsig._table import Table
-from streamsig.learn._features import Features, Scaler, in_float64, signature_features
-from streamsig.learn._inputs import StreamEstimator
-from streamsig.learn._lasso import Floats, Indices, fit_lasso
+from streamsig._samples.features import Features, Scaler, in_float64, signature_features
+from streamsig._samples.labels import check_labels, check_weights
+from streamsig._samples.splits import CrossValidation, cv_splits
+from streamsig._streams.batch import StreamsLike
+from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.forward import compute_rows
+from streamsig._transforms.names import column_words, names_for
+from streamsig._transforms.settings import Settings
+from streamsig._utils.checks import as_integer, checking, is_number
+from streamsig._utils.display import Table
+from streamsig._utils.typing import Array, Floats, Indices, Mask, Reals
+from streamsig.errors import InvalidValue
+from streamsig.learn._base import StreamEstimator
+from streamsig.learn._least_squares.lasso import fit_lasso
 
 
 class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[misc]
@@ -74,8 +81,8 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         self,
         depth: int = 4,
         *,
-        embed: Any = (),
-        cv: Any = 5,
+        embed: Embed = (),
+        cv: CrossValidation = 5,
         alpha: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -85,31 +92,48 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         self.alpha = alpha
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: StreamsLike | Features, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Choose the words, their coefficients and the threshold.
 
         Streams that share a value of `groups`, such as their date, stay in the same fold.
         """
-        features, names = self._features(X)
-        labels, groups = check_labels(len(features), y, groups)
-        self.words_ = [names[column] for column in self._learn(features, labels, groups)]
+        if self.alpha is not None and not (is_number(self.alpha) and self.alpha > 0):
+            raise InvalidValue(f"alpha must be a positive number or None, not {self.alpha!r}")
+        settings = Settings.of(self.depth, embed=self.embed)
+        # `evaluate` passes signatures that it has computed once for many fits.
+        if isinstance(X, Features):
+            features = X
+            self._note_channels(X.channels)
+        else:
+            features = signature_features(settings, self._check_streams(X, reset=True), self.n_jobs)
+        columns = self._learn(features, *check_labels(len(features), y, groups))
+        every_word = column_words(settings, features.ranges.shape[1])
+        self.letters_ = [every_word[column] for column in columns]
+        self.words_ = names_for(self._chosen_words(), self._channels) if len(columns) else []
+        self._columns = columns
         return self
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: StreamsLike | Features) -> Floats:
         """The score minus the threshold: `(streams,)`, or `(streams, classes)` past two classes."""
-        streams = in_float64(self._check_streams(X, reset=False))
-        return self._decide(self._word_values(streams))
+        values = X.values[:, self._columns] if isinstance(X, Features) else self._word_values(X)
+        # Not BLAS, whose threads would go on spinning and slow the next call's signatures.
+        decision: Floats = np.einsum("sw,...w->s...", values - self.mean_, self.coef_ / self.scale_)
+        decision += self.intercept_ - self.threshold_
+        return decision
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: StreamsLike) -> Array:
         """The class of each stream, computed from the model's own words alone."""
-        return self._choose(self.decision_function(X))
+        decision = self.decision_function(X)
+        codes = (decision > 0).astype(np.intp) if decision.ndim == 1 else decision.argmax(axis=1)
+        return np.asarray(self.classes_[codes])
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: StreamsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of streams classed rightly."""
         # scikit-learn's own refuses labels such as times of day.
-        predicted, labels = self.predict(X), column_or_1d(y)
-        check_consistent_length(predicted, labels)
-        weights = None if sample_weight is None else np.asarray(sample_weight)
+        predicted = self.predict(X)
+        with checking("y"):
+            check_consistent_length(predicted, labels := column_or_1d(y))
+        weights = check_weights(len(labels), sample_weight)
         return float(np.average(predicted == labels, weights=weights))
 
     def summary(self) -> Table:
@@ -129,16 +153,7 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         tags.classifier_tags.poor_score = True
         return tags
 
-    # `evaluate` calls the next four itself, so as to compute signatures once for many fits.
-
-    def _features(self, X: Any) -> tuple[Features, list[str]]:
-        if self.alpha is not None and not (isinstance(self.alpha, Real) and self.alpha > 0):
-            raise ValueError(f"alpha must be a positive number or None, not {self.alpha!r}")
-        streams = self._check_streams(X, reset=True)
-        features = signature_features(streams, self.depth, self.embed, self.n_jobs)
-        return features, list(ss.feature_names(self._channels, self.depth, embed=self.embed))
-
-    def _learn(self, features: Features, y: NDArray[Any], groups: NDArray[Any] | None) -> Indices:
+    def _learn(self, features: Features, y: Array, groups: Array | None) -> Indices:
         """Fit on these features, and return the columns that the model uses."""
         self.classes_, codes = np.unique(y, return_inverse=True)
         scaler = Scaler.fit(features)
@@ -156,8 +171,6 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         columns = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
 
         each = 0 if binary else slice(None)
-        every_word = features.words
-        self.letters_ = [every_word[column] for column in columns]
         self.mean_, self.scale_ = scaler.mean[columns], scaler.scale[columns]
         self.coef_ = coef[:, columns][each]
         self.intercept_ = np.array([fit.intercept for fit in fits])[each]
@@ -165,68 +178,29 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         self.threshold_ = np.array(thresholds)[each]
         return columns
 
-    def _decide(self, values: Floats) -> Floats:
-        # Not BLAS, whose threads would go on spinning and slow the next call's signatures.
-        decision: Floats = np.einsum("sw,...w->s...", values - self.mean_, self.coef_ / self.scale_)
-        decision += self.intercept_ - self.threshold_
-        return decision
+    def _chosen_words(self) -> Settings:
+        return Settings.of(self.depth, embed=self.embed, words=self.letters_)
 
-    def _choose(self, decision: Floats) -> NDArray[Any]:
-        codes = (decision > 0).astype(np.intp) if decision.ndim == 1 else decision.argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[codes]
-        return labels
-
-    def _word_values(self, streams: ss.Streams) -> Floats:
+    def _word_values(self, X: StreamsLike) -> Reals:
+        streams = in_float64(self._check_streams(X, reset=False))
         if not self.letters_:
             return np.empty((len(streams), 0))
-        values: Floats = ss.signature(
-            streams, self.depth, embed=self.embed, words=self.letters_, n_jobs=self.n_jobs
-        )
-        return values
+        return compute_rows(self._chosen_words(), streams, self.n_jobs)
 
 
-def check_labels(
-    count: int, y: ArrayLike, groups: ArrayLike | None
-) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    """Labels of two or more classes, and groups as numbers, for `count` streams."""
-    labels = column_or_1d(y, warn=True)
-    classes = _distinct(labels, "y")[0]
-    if labels.dtype.kind == "f" and len(classes) > 2:
-        check_classification_targets(labels)
-    if groups is not None:
-        groups = _distinct(column_or_1d(groups), "groups")[1]
-    for name, column in (("y", labels), ("groups", groups)):
-        if column is not None and len(column) != count:
-            raise ValueError(f"X has {count} streams but {name} has {len(column)} values")
-    if len(classes) < 2:
-        raise ValueError("y has only one class; at least two are needed")
-    return labels, groups
-
-
-def _distinct(column: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
-    """A column's values in order, and each row's place among them."""
-    assert_all_finite(column, input_name=name)
-    try:
-        return np.unique(column, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"{name} has missing values, or values of several kinds") from error
-
-
-def _folds(cv: Any, y: NDArray[Any], groups: NDArray[Any] | None) -> list[tuple[Indices, Indices]]:
-    if isinstance(cv, Integral):
-        count = min(int(cv), max(np.unique(y, return_counts=True)[1].min(), 2))
+def _folds(cv: CrossValidation, y: Array, groups: Array | None) -> list[tuple[Indices, Indices]]:
+    if is_number(cv):
+        count = min(as_integer(cv, "cv", 2), max(np.unique(y, return_counts=True)[1].min(), 2))
         if groups is None:
             cv = StratifiedKFold(count)
         elif (distinct := len(np.unique(groups))) > 1:
             cv = StratifiedGroupKFold(min(count, distinct))
         else:
-            raise ValueError("groups has only one value, so it gives no folds; leave it out")
-    folds = check_cv(cv, y, classifier=True).split(np.empty((len(y), 0)), y, groups)
-    rows = np.arange(len(y))
-    return [(rows[train], rows[test]) for train, test in folds if len(rows[test])]
+            raise InvalidValue("groups has only one value, so it gives no folds; leave it out")
+    return [(train, test) for train, test in cv_splits(cv, len(y), y, groups) if len(test)]
 
 
-def _ks_threshold(scores: Floats, positive: NDArray[np.bool_]) -> float:
+def _ks_threshold(scores: Floats, positive: Mask) -> float:
     """Halfway across the gap at which the two classes' distribution functions differ most."""
     false_rate, true_rate, cuts = roc_curve(positive, scores, drop_intermediate=False)
     best = int(np.argmax(true_rate - false_rate))

@@ -6,29 +6,31 @@ from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.metrics import mean_squared_error, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted
 
-import streamsig as ss
-from streamsig._checks import as_integer
-from streamsig._embeddings import as_chain
-from streamsig._streams import Streams
-from streamsig.learn._blas import blas_threads_for
-from streamsig.learn._covariance import SIZE_LIMIT, CovarianceModel, products
-from streamsig.learn._features import (
-    Band,
-    Features,
-    Floats,
-    chunks,
-    in_float64,
-    signature_features,
-)
-from streamsig.learn._inputs import StreamEstimator, match_channels, read_streams
-from streamsig.learn._linear import LinearModel, check_penalty, solve
-from streamsig.learn._summary import Folds, Moments, Summary
+from streamsig._samples.features import Band, Features, chunks, in_float64, signature_features
+from streamsig._samples.inputs import read_streams
+from streamsig._samples.labels import check_weights
+from streamsig._samples.splits import CrossValidation
+from streamsig._streams.batch import StreamsLike
+from streamsig._streams.container import Streams, channels_of, match_channels
+from streamsig._transforms.embeddings import Embed, as_chain
+from streamsig._transforms.forward import compute_rows
+from streamsig._transforms.names import names_for
+from streamsig._transforms.settings import Settings
+from streamsig._utils.checks import as_integer, checking
+from streamsig._utils.typing import Floats
+from streamsig.errors import InvalidType, InvalidValue, TooLarge
+from streamsig.learn._base import StreamEstimator
+from streamsig.learn._least_squares.blas import blas_threads_for
+from streamsig.learn._least_squares.covariance import SIZE_LIMIT, CovarianceModel, products
+from streamsig.learn._least_squares.linear import LinearModel, check_penalty, solve
+from streamsig.learn._least_squares.summary import Folds, Moments, Summary
 
 
 class FitStatistics(NamedTuple):
@@ -95,12 +97,12 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         self,
         depth: int = 4,
         *,
-        embed: Any = ("time", "basepoint"),
+        embed: Embed = ("time", "basepoint"),
         penalty: str | None = "ridge",
         alpha: float | None = None,
         target_depth: int | None = None,
-        target_embed: Any = (),
-        cv: Any = 5,
+        target_embed: Embed = (),
+        cv: CrossValidation = 5,
         n_jobs: int | None = None,
     ) -> None:
         self.depth = depth
@@ -112,14 +114,16 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         self.cv = cv
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on the streams `X`. `y` holds numbers or, with `target_depth`, streams."""
         self._forget("_summary", "target_names_")
         self._accumulate(X, y, sample_weight)
         _ = self._linear, self._covariance
         return self
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add a batch. Predictions are those of one `fit` on all batches so far.
 
         The covariance differs a little: each batch's residuals are those of the model at the time.
@@ -131,7 +135,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     def merge(self, other: "ESRegressor") -> Self:
         """Add all the streams that another model with the same settings has seen."""
         if not isinstance(other, ESRegressor):
-            raise TypeError(f"other must be an ESRegressor, not {type(other).__name__}")
+            raise InvalidType(f"other must be an ESRegressor, not {type(other).__name__}")
         for model in (self, other):
             check_is_fitted(model)
             model._require_interleaved()
@@ -143,7 +147,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         self._forget()
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: StreamsLike) -> Floats:
         """The conditional mean of `y` or, with `target_depth`, its expected signature."""
         streams = self._check_streams(X, reset=False)
         linear = self._linear
@@ -151,24 +155,28 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         return predictions[:, 0] if self._layout["y shape"] == () else predictions
 
     @available_if(lambda self: self.target_depth is not None)  # type: ignore[untyped-decorator]
-    def predict_covariance(self, X: Any) -> Floats:
+    def predict_covariance(self, X: StreamsLike) -> Floats:
         """The conditional covariance of the target's signature: (streams, features, features).
 
         Each matrix is positive definite.
         """
         streams = self._check_streams(X, reset=False)
         if self._covariance is None:
-            raise MemoryError(
+            raise TooLarge(
                 f"the covariance is modeled only while features times pairs of target features is "
                 f"at most {SIZE_LIMIT:,}; lower depth or target_depth"
             )
         return self._map(streams, self._covariance.predict, 2 * self._linear.level.shape)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """R² on these streams, as in `statistics`."""
         return self.statistics(X, y, sample_weight).r2
 
-    def statistics(self, X: Any, y: Any, sample_weight: Any = None) -> FitStatistics:
+    def statistics(
+        self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None = None
+    ) -> FitStatistics:
         """The mean squared error, R² and adjusted R² on these streams.
 
         Constant columns of a target signature are left out. The adjustment counts the effective
@@ -202,7 +210,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     @property
     def named_coef_(self) -> dict[str, Any]:
         coef = self.coef_.T
-        names = ss.feature_names(self._channels, self.depth, embed=self.embed)
+        names = names_for(self._settings, self._channels)
         return dict(zip(names, coef.tolist() if coef.ndim == 1 else coef, strict=True))
 
     @property
@@ -225,7 +233,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         for name in ("_linear", "_covariance", *names):
             self.__dict__.pop(name, None)
 
-    def _accumulate(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _accumulate(self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None) -> None:
         """Add streams to the summaries, which change only if all of them are accepted."""
         check_penalty(self.penalty, self.alpha)
         first = not self.__sklearn_is_fitted__()
@@ -234,14 +242,10 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
             return
         known = None if first else self._layout["y shape"]
         targets, shape = self._read_targets(y, len(streams), known)
-        weights = _check_sample_weight(
-            sample_weight, np.empty(len(streams)), dtype=np.float64, ensure_non_negative=True
-        )
+        weights = check_weights(len(streams), sample_weight)
         folds = Folds.of(self.cv, len(streams))
         if not weights.all():
             kept = np.flatnonzero(weights)
-            if not len(kept):
-                raise ValueError("sample_weight is zero for every stream")
             streams, targets, weights = streams[kept], targets[kept], weights[kept]
             folds = Folds.of(self.cv, len(kept)) if isinstance(self.cv, Integral) else folds[kept]
         if self.target_depth is None and (self.penalty is None or self.alpha is not None):
@@ -262,7 +266,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
             self._summary, self._products = self._summaries(streams, targets, weights, folds, width)
         self._layout = layout
         if self.target_depth is not None:
-            self.target_names_ = ss.feature_names(shape, self.target_depth, embed=self.target_embed)
+            self.target_names_ = names_for(self._target_settings, shape)
         self._forget()
 
     def _summaries(
@@ -275,7 +279,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
 
         @lru_cache(maxsize=1)
         def chunk(start: int, stop: int) -> tuple[Features, Floats, Band]:
-            features = signature_features(streams[start:stop], self.depth, self.embed, self.n_jobs)
+            features = signature_features(self._settings, streams[start:stop], self.n_jobs)
             return features, *self._target_rows(targets[start:stop])
 
         def summarize(convert: Callable[[Floats, Floats, Band], tuple[Floats, Band]]) -> Summary:
@@ -307,35 +311,51 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     def _read_targets(self, y: Any, count: int, known: Any) -> tuple[Any, Any]:
         """`y` as streams or a 2-D array, and its channels or the shape of one entry."""
         if y is None:
-            raise ValueError("ESRegressor requires y to be passed, but the target y is None")
+            raise InvalidValue("ESRegressor requires y to be passed, but the target y is None")
         targets: Any
         if self.target_depth is not None:
             as_integer(self.target_depth, "target_depth", 1)
             targets = read_streams(y, "y")
             if known is not None:
                 targets = match_channels(targets, known, "y", "the model was fitted on")
-            shape = targets.channels or targets.values.shape[1]
-        elif isinstance(y, Streams) or np.asarray(y[:1] if isinstance(y, list) else y).ndim > 2:
-            raise ValueError("y holds streams; to regress their signatures, set target_depth")
+            shape = channels_of(targets)
         else:
-            numbers = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+            with checking("y"):
+                if (
+                    isinstance(y, Streams)
+                    or np.asarray(y[:1] if isinstance(y, list) else y).ndim > 2
+                ):
+                    raise InvalidValue(
+                        "y holds streams; to regress their signatures, set target_depth"
+                    )
+                numbers = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
             targets, shape = numbers.reshape(len(numbers), -1), numbers.shape[1:]
             if known is not None and targets.shape[1] != np.prod(known):
-                raise ValueError(
+                raise InvalidValue(
                     f"y has {targets.shape[1]} targets, but the model has {np.prod(known):.0f}"
                 )
         if len(targets) != count:
-            raise ValueError(f"X has {count} streams, but y has {len(targets)}")
+            raise InvalidValue(f"X has {count} streams, but y has {len(targets)}")
         return targets, shape if known is None else known
 
     def _target_rows(self, targets: Any) -> tuple[Floats, Band]:
         if self.target_depth is None:
             return targets, Band.of(targets)
-        features = signature_features(targets, self.target_depth, self.target_embed, self.n_jobs)
+        features = signature_features(self._target_settings, targets, self.n_jobs)
         return features.values, features.band()
 
     def _signatures(self, streams: Streams) -> Floats:
-        return ss.signature(in_float64(streams), self.depth, embed=self.embed, n_jobs=self.n_jobs)
+        return np.asarray(compute_rows(self._settings, in_float64(streams), self.n_jobs), float)
+
+    @property
+    def _settings(self) -> Settings:
+        return Settings.of(self.depth, embed=self.embed)
+
+    @property
+    def _target_settings(self) -> Settings:
+        return Settings.of(
+            as_integer(self.target_depth, "target_depth", 1), embed=self.target_embed
+        )
 
     def _map(
         self, streams: Streams, model: Callable[[Floats], Floats], shape: tuple[int, ...]
@@ -347,7 +367,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
 
     def _require_interleaved(self) -> None:
         if not isinstance(self.cv, Integral):
-            raise ValueError(
+            raise InvalidValue(
                 f"to fit batch by batch, cv must be a number of folds, not {self.cv!r}"
             )
 
@@ -365,4 +385,4 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
 def _require_same(layout: dict[str, Any], other: dict[str, Any], name: str) -> None:
     for key, value in layout.items():
         if other[key] != value:
-            raise ValueError(f"the {key} of {name} is {other[key]}, but this model has {value}")
+            raise InvalidValue(f"the {key} of {name} is {other[key]}, but this model has {value}")

@@ -1,22 +1,28 @@
 """Signatures as a step of a scikit-learn pipeline."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
-from os import PathLike
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import factorial
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import _check_feature_names_in, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-import streamsig as ss
-from streamsig._streams import Streams
-from streamsig._windows import window_bounds
-from streamsig.learn._features import Band, Features, channel_ranges, chunks, column_levels
-from streamsig.learn._inputs import StreamEstimator
+from streamsig._samples.features import Band, Features, channel_ranges, chunks, column_levels
+from streamsig._streams.batch import StreamsLike
+from streamsig._streams.container import Streams
+from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.forward import compute_rows
+from streamsig._transforms.names import names_for
+from streamsig._transforms.settings import Settings, check_basis
+from streamsig._utils.checks import as_flag
+from streamsig._utils.typing import Array, Reals, StrPath
+from streamsig._windows.rules import Window, window_bounds
+from streamsig.errors import InvalidValue
+from streamsig.learn._base import StreamEstimator
 
 
 class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[misc]
@@ -67,8 +73,8 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         *,
         log: bool = False,
         basis: str = "lyndon",
-        embed: Any = ("time", "basepoint"),
-        window: Any = None,
+        embed: Embed = ("time", "basepoint"),
+        window: Window | None = None,
         rescale: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -81,7 +87,7 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         self.n_jobs = n_jobs
 
     @classmethod
-    def from_metadata(cls, path: str | PathLike[str]) -> Self:
+    def from_metadata(cls, path: StrPath) -> Self:
         """A transformer, ready for use, that computes the features of a Parquet feature file.
 
         It takes streams that are cut as `streamsig.files.read_settings` tells. It joins a
@@ -99,7 +105,7 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
             transformer._levels = transformer._slack = np.zeros(0)
         return transformer
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: StreamsLike, y: object = None) -> Self:
         """Note the channels of the streams `X`, and which columns are constant."""
         streams = self._start(X)
         first = self._rows(streams[:1])
@@ -107,92 +113,94 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         self._note_constants(first[0], (self._band(part, self._rows(part)) for part in parts))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> NDArray[Any]:
+    def fit_transform(self, X: StreamsLike, y: object = None) -> Reals:
         """`fit`, then `transform`, computing the features once."""
         streams = self._start(X)
         rows = self._rows(streams)
         self._note_constants(rows[0], [self._band(streams, rows)])
         return self._finish(rows)
 
-    def transform(self, X: Any) -> NDArray[Any]:
+    def transform(self, X: StreamsLike) -> Reals:
         """The features of the streams `X`, of shape (streams, features)."""
         return self._finish(self._rows(self._check_streams(X, reset=False)))
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+    def get_feature_names_out(
+        self, input_features: Sequence[str] | None = None
+    ) -> NDArray[np.object_]:
         """Names such as ``S(time,price)``; with windows, ``w0:S(time,price)``."""
         check_is_fitted(self)
         if hasattr(self, "n_features_in_"):
-            _check_feature_names_in(self, input_features)
-        names = ss.feature_names(self._channels, self.depth, embed=self.embed, basis=self._basis)
+            # scikit-learn's own check of `input_features` against those seen in `fit`.
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        names = names_for(self._settings, self._channels)
         if self.window is not None:
             names = [f"w{window}:{name}" for window in range(self.n_windows_) for name in names]
         return np.array(names, dtype=object)
 
-    def _start(self, X: Any) -> Streams:
-        for name in ("log", "rescale"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise TypeError(f"{name} must be True or False, not {getattr(self, name)!r}")
+    def _start(self, X: StreamsLike) -> Streams:
+        as_flag(self.rescale, "rescale")
         streams = self._check_streams(X, reset=True)
-        self._letters = channel_ranges(streams[:1], self.embed).shape[1]
+        self._letters = len(self._settings.letters(self._channels))
         self.n_windows_ = 1
         if self.window is not None:
             self.n_windows_ = len(window_bounds(streams[:1], self.window)[0])
             if not self.n_windows_:
-                raise ValueError(f"stream 0 of X is too short for {self.window!r}")
-            self._check_windows(streams)
+                raise InvalidValue(f"stream 0 of X is too short for {self.window!r}")
+            self._check_windows(streams, self.window)
         return streams
 
-    def _check_windows(self, streams: Streams) -> None:
-        owners = window_bounds(streams, self.window)[0]
+    def _check_windows(self, streams: Streams, window: Window) -> None:
+        owners = window_bounds(streams, window)[0]
         counts = np.bincount(owners, minlength=len(streams))
         if (counts != self.n_windows_).any():
             odd = (counts != self.n_windows_).argmax()
-            raise ValueError(
+            raise InvalidValue(
                 f"stream {odd} of X has {counts[odd]} windows, but each row is made of "
                 f"{self.n_windows_}. Use Dyadic, or ss.signature for one row per window"
             )
         if (np.diff(owners) < 0).any():
-            raise ValueError("window must list its queries stream by stream")
+            raise InvalidValue("window must list its queries stream by stream")
 
-    def _rows(self, streams: Streams) -> NDArray[Any]:
+    def _rows(self, streams: Streams) -> Reals:
         if self.window is not None:
-            self._check_windows(streams)
-        options = {"embed": self.embed, "window": self.window, "n_jobs": self.n_jobs}
-        if self.log:
-            rows = ss.logsignature(streams, self.depth, basis=self.basis, **options)
-        else:
-            rows = ss.signature(streams, self.depth, **options)
+            self._check_windows(streams, self.window)
+        rows = compute_rows(self._settings, streams, self.n_jobs)
         return rows.reshape(len(streams), self.n_windows_ * rows.shape[-1])
 
     @property
-    def _basis(self) -> str | None:
-        return self.basis if self.log else None
+    def _settings(self) -> Settings:
+        # A search over parameters may vary `log` alone, so an unused basis is no mistake here.
+        check_basis(self.basis)
+        basis = self.basis if as_flag(self.log, "log") else "lyndon"
+        return Settings.of(
+            self.depth, log=self.log, basis=basis, embed=self.embed, window=self.window
+        )
 
-    def _band(self, streams: Streams, rows: NDArray[Any]) -> Band:
-        ranges = channel_ranges(streams, self.embed)
+    def _band(self, streams: Streams, rows: Reals) -> Band:
+        ranges = channel_ranges(self._settings, streams)
         if self.window is None:
-            return Features(rows, ranges, self.depth, self._basis).band()
+            return Features(rows, ranges, self._settings).band()
         # A window's ranges are taken as its share of the stream's, which errs on the small side.
         _, starts, stops = window_bounds(streams, self.window)
         steps = np.maximum(stops - starts - 1, 0).reshape(len(streams), -1)
         shares = steps / np.maximum(streams.lengths - 1, 1)[:, None]
         return Band.join(
-            Features(values, ranges * share[:, None], self.depth, self._basis).band()
+            Features(values, ranges * share[:, None], self._settings).band()
             for values, share in zip(np.hsplit(rows, self.n_windows_), shares.T, strict=True)
         )
 
-    def _note_constants(self, row: NDArray[Any], bands: Iterable[Band]) -> None:
+    def _note_constants(self, row: Array, bands: Iterable[Band]) -> None:
         band = reduce(Band.merge, bands)
         self._constant = np.flatnonzero(band.constant)
         self._levels = np.where((band.low <= 0) & (band.high >= 0), 0, row)[self._constant]
         self._slack = 2 * band.rounding[self._constant]
 
-    def _finish(self, rows: NDArray[Any]) -> NDArray[Any]:
+    def _finish(self, rows: Reals) -> Reals:
         values = rows[:, self._constant]
         close = np.abs(values - self._levels) <= self._slack
         rows[:, self._constant] = np.where(close, self._levels, values)
         if self.rescale:
-            levels = column_levels(self._letters, self.depth, self._basis)
+            levels = column_levels(self._settings, self._letters)
             rows *= np.tile(factorial(levels), self.n_windows_)
         return rows
 

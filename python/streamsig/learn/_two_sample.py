@@ -1,18 +1,18 @@
 """A permutation test of whether two sets of streams have the same law."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from streamsig._checks import as_integer
-from streamsig.learn._features import (
-    Features,
-    Scaler,
-    chunks,
-    column_levels,
-    signature_features,
-)
-from streamsig.learn._inputs import as_generator, match_channels, read_streams
+from streamsig._samples.features import Features, Scaler, chunks, column_levels, signature_features
+from streamsig._samples.inputs import as_generator, read_streams
+from streamsig._streams.batch import StreamsLike
+from streamsig._streams.container import match_channels
+from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.settings import Settings
+from streamsig._utils.checks import as_integer
+from streamsig._utils.typing import Seed
+from streamsig.errors import InvalidValue
 
 
 class TwoSampleResult(NamedTuple):
@@ -23,13 +23,13 @@ class TwoSampleResult(NamedTuple):
 
 
 def two_sample_test(
-    x: Any,
-    y: Any,
+    x: StreamsLike,
+    y: StreamsLike,
     depth: int,
     *,
-    embed: Any = (),
+    embed: Embed = (),
     permutations: int = 999,
-    random_state: Any = None,
+    random_state: Seed = None,
     n_jobs: int | None = None,
 ) -> TwoSampleResult:
     """Test whether two sets of independent streams have the same law.
@@ -67,21 +67,22 @@ def two_sample_test(
     0.001
     """
     permutations = as_integer(permutations, "permutations", 1)
+    settings = Settings.of(depth, embed=embed)
     generator = as_generator(random_state)
     x, y = read_streams(x, "x"), read_streams(y, "y")
     if not len(x) or not len(y):
-        raise ValueError(f"x and y each need a stream or more, but have {len(x)} and {len(y)}")
+        raise InvalidValue(f"x and y each need a stream or more, but have {len(x)} and {len(y)}")
     channels = x.channels or y.channels or x.values.shape[1]
     first, second = (
-        signature_features(match_channels(streams, channels, name, other), depth, embed, n_jobs)
+        signature_features(settings, match_channels(streams, channels, name, other), n_jobs)
         for streams, name, other in [(x, "x", "y has"), (y, "y", "x has")]
     )
     pooled = Features(
-        np.vstack([first.values, second.values]), np.vstack([first.ranges, second.ranges]), depth
+        np.vstack([first.values, second.values]), np.vstack([first.ranges, second.ranges]), settings
     )
     del first, second
     scaler = Scaler.fit(pooled)
-    levels = column_levels(pooled.ranges.shape[1], depth)
+    levels = column_levels(settings, pooled.ranges.shape[1])
     varying = np.maximum(np.bincount(levels, ~scaler.constant), 1)
     scaled = scaler.transform(pooled.values)
     scaled /= np.sqrt(varying[levels])

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from streamsig._arrays import offsets_of
-from streamsig._threads import thread_count
-from streamsig.market._calendar import Ints
+from streamsig._utils.runs import offsets_of
+from streamsig._utils.threads import thread_count
+from streamsig._utils.typing import Ints
 
 _BLOCK = 100_000  # rows
 

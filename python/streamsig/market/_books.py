@@ -1,38 +1,44 @@
 """From tables of quotes and trades to normalized streams."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsig._arrays import as_nanoseconds
-from streamsig._streams import Streams
-from streamsig._tables import Table, as_names
-from streamsig.market._calendar import Calendar, Ints
+from streamsig._streams.container import Streams, from_parts
+from streamsig._streams.layout import as_columns
+from streamsig._streams.parts import Origin, Parts
+from streamsig._tables.frame import Frame
+from streamsig._time.durations import as_length
+from streamsig._utils.checks import as_flag, as_integer
+from streamsig._utils.typing import Floats, Ints, Mask, Reals, SameTable, TableLike
+from streamsig.errors import InvalidValue
+from streamsig.market._calendar import Calendar, Hours
 from streamsig.market._channels import CHANNELS, Trades, normalize, totals
 from streamsig.market._spans import Spans, bucket_spans, quoted_points, sampled_points
-from streamsig.market._tapes import Keys, read_tapes, traded_volumes
+from streamsig.market._tapes import Keys, Tape, read_tapes, traded_volumes
 
 # Feeds write zero or the largest float for "no quote". Between these, nothing overflows.
 _TINY = np.float64(1e-30)
 
+# The keys of some spans, from a mask of them, their numbers of points and any further columns.
+Describe: TypeAlias = Callable[[Mask, Ints, dict[str, object]], SameTable]
+
 
 def order_book_streams(
-    quotes: Any,
+    quotes: TableLike,
     *,
     time: str | Sequence[str],
     by: str | Sequence[str] | None = None,
-    trades: Any = None,
+    trades: TableLike | None = None,
     every: str | timedelta | None = "30m",
-    intervals: Any = None,
+    intervals: TableLike | None = None,
     sample: str | timedelta | None = None,
-    tz: Any = None,
-    source_tz: Any = None,
-    hours: Any = None,
+    tz: str | None = None,
+    source_tz: str | None = None,
+    hours: Hours | None = None,
     min_points: int = 10,
     bid: str = "bid",
     ask: str = "ask",
@@ -95,110 +101,110 @@ def order_book_streams(
     >>> len(streams), streams.channels
     (26, ('time', 'price', 'spread', 'imbalance', 'volume'))
     """
-    keys, times = as_names(by, "by"), as_names(time, "time")
+    keys, times = as_columns(by, "by"), as_columns(time, "time")
     if not times:
-        raise ValueError("time must name the column of time stamps")
-    if not isinstance(min_points, Integral) or min_points < 1:
-        raise ValueError(f"min_points must be a positive integer, not {min_points!r}")
+        raise InvalidValue("time must name the column of time stamps")
+    min_points, cumulative = (
+        as_integer(min_points, "min_points", 1),
+        as_flag(cumulative, "cumulative"),
+    )
     if (bid_size is None) != (ask_size is None):
-        raise ValueError("bid_size and ask_size must both be column names, or both None")
-    step = None if sample is None else _as_length(sample, "sample")
-    length = _as_length(every, "every") if intervals is None else 0
-    tables = [Table(quotes, "quotes", keys + times)]
+        raise InvalidValue("`bid_size` and `ask_size` must both be column names, or both None")
+    step = None if sample is None else as_length(sample, "sample")
+    length = as_length(every, "every") if intervals is None else 0
+    tables = [Frame(quotes, "quotes", keys + times)]
     if trades is not None:
-        tables.append(Table(trades, "trades", keys + times))
-    orders = None if intervals is None else Table(intervals, "intervals", keys)
+        tables.append(Frame(trades, "trades", keys + times))
+    orders = None if intervals is None else Frame(intervals, "intervals", keys)
     keyed = orders is not None and (not keys or any(name in orders.names for name in keys))
     named = {"bid": bid, "ask": ask, "bid_size": bid_size, "ask_size": ask_size, "volume": volume}
     _check_columns(tables, named)
     book = [tables[0].floats(name) for name in (bid, ask, bid_size, ask_size) if name is not None]
 
     calendar = Calendar(tables[0], times[0], tz, source_tz, hours)
-    everything, numbering = read_tapes(tables, keys, times, calendar, orders if keyed else None)
-    volumes = traded_volumes(tables[-1], volume, keys, everything[-1], cumulative)
-    tapes = everything
+    tapes, numbering = read_tapes(tables, keys, times, calendar, orders if keyed else None)
+    volumes = traded_volumes(tables[-1], volume, keys, tapes[-1], cumulative)
     if hours is not None:
-        is_open = [calendar.is_open(tape.instants) for tape in everything]
-        tapes = [tape.where(keep) for tape, keep in zip(everything, is_open, strict=True)]
+        is_open = [calendar.is_open(tape.instants) for tape in tapes]
+        tapes = [tape.where(keep) for tape, keep in zip(tapes, is_open, strict=True)]
         volumes = volumes[is_open[-1]]
-
     if orders is None:
-        spans = bucket_spans(tapes, length, calendar)
+        spans, describe = _buckets(tapes, length, calendar, numbering)
     else:
-        spans, order_rows = _interval_spans(orders, calendar, numbering, keyed)
+        spans, describe = _intervals(orders, calendar, numbering, keyed)
+    parts = _normalized(book, volumes, tapes, spans, describe, calendar, step, min_points)
+    origin = Origin(keys, times[0], calendar.time_type, cut=True, normalized=True)
+    return from_parts(parts._replace(origin=origin))
+
+
+def _normalized(
+    book: list[Reals],
+    volumes: Floats,
+    tapes: list[Tape],
+    spans: Spans,
+    describe: Describe,
+    calendar: Calendar,
+    step: int | None,
+    min_points: int,
+) -> Parts:
     usable = (book[0] > _TINY) & (book[0] <= book[1]) & (book[1] < 1 / _TINY)
     quoted = replace(tapes[0], rows=np.arange(len(tapes[0].rows)))
     quoted = quoted if usable.all() else quoted.where(usable.take(tapes[0].rows))
-    if step is None:
-        points = quoted_points(quoted, spans)
-    else:
-        points = sampled_points(quoted, spans, step, calendar)
-
+    points = sampled_points(quoted, spans, step, calendar) if step else quoted_points(quoted, spans)
     lengths = np.diff(points.offsets)
     unclear = calendar.is_unclear(spans.starts, spans.ends)
     kept = (lengths >= min_points) & ~unclear
     points = points.of_streams(kept)
     firsts, stops = (tapes[-1].before(spans.keys, edge) for edge in (spans.starts, spans.ends))
-    side: Any = "left" if step else "right" if trades is not None else None
+    side: Any = "left" if step else "right" if len(tapes) > 1 else None
     owned = Trades(volumes, tapes[-1].instants, firsts[kept], stops[kept], side)
-    values = normalize(book, tapes[0].rows, points, owned)
     traded = totals(volumes, firsts, stops)
-
-    def describe(chosen: NDArray[np.bool_], **more: Any) -> Any:
-        span, count = spans[chosen], {"n_points": lengths[chosen]}
-        more = {"traded_volume": traded[chosen], **more}
-        if orders is None:
-            edges = {"start": calendar.column(span.starts), "end": calendar.column(span.ends)}
-            return numbering.table(span.keys, count | edges | more)
-        rows = order_rows[chosen]
-        unnamed = {} if keyed else numbering.columns(span.keys)
-        return orders.take(orders.names, rows, unnamed | {"interval": rows} | count | more)
-
     reasons = np.select(
         [unclear[~kept], lengths[~kept] == 0],
         ["stamps with no zone in an hour that came twice", "no usable quote"],
         f"fewer than {min_points} points",
     )
-    return Streams._trusted(
-        values,
+    return Parts(
+        normalize(book, tapes[0].rows, points, owned),
         points.offsets,
         CHANNELS,
         np.require(points.instants, requirements="O").view("M8[ns]"),  # not the table's buffer
-        keys=describe(kept),
-        dropped=describe(~kept, reason=reasons),
-        source={
-            "by": keys,
-            "time": times[0],
-            "type": calendar.time_type,
-            "cut": True,
-            "normalized": True,
-        },
+        keys=describe(kept, lengths[kept], {"traded_volume": traded[kept]}),
+        dropped=describe(
+            ~kept, lengths[~kept], {"traded_volume": traded[~kept], "reason": reasons}
+        ),
     )
 
 
-def _as_length(duration: Any, name: str) -> int:
-    length = as_nanoseconds(duration, name)
-    if length <= 0:
-        raise ValueError(f"{name} must be positive, not {duration!r}")
-    return length
-
-
-def _check_columns(tables: list[Table], named: dict[str, Any]) -> None:
+def _check_columns(tables: list[Frame], named: dict[str, str | None]) -> None:
     for argument, name in named.items():
         table = tables[-1 if argument == "volume" else 0]
         required = argument in ("bid", "ask")
         if name not in table.names and (required or name is not None):
-            otherwise = "" if required else f", or {argument}=None if there is none"
-            raise ValueError(
+            otherwise = "" if required else f", or `{argument}=None` if there is none"
+            raise InvalidValue(
                 f"{table.name} has no column {name!r}; its columns are {table.names}. "
-                f"Pass the right one as {argument}={otherwise}"
+                f"Pass the right one as `{argument}`{otherwise}"
             )
 
 
-def _interval_spans(
-    intervals: Table, calendar: Calendar, numbering: Keys, keyed: bool
-) -> tuple[Spans, Ints]:
-    """A span for each interval (or each interval and key), and its row in the table."""
+def _buckets(
+    tapes: list[Tape], every: int, calendar: Calendar, numbering: Keys
+) -> tuple[Spans, Describe]:
+    spans = bucket_spans(tapes, every, calendar)
+
+    def describe(chosen: Mask, lengths: Ints, more: dict[str, object]) -> SameTable:
+        some = spans[chosen]
+        edges = {"start": calendar.column(some.starts), "end": calendar.column(some.ends)}
+        return numbering.table(some.keys, {"n_points": lengths, **edges, **more})
+
+    return spans, describe
+
+
+def _intervals(
+    intervals: Frame, calendar: Calendar, numbering: Keys, keyed: bool
+) -> tuple[Spans, Describe]:
+    """A span for each interval or, if they name no keys, for each interval and key."""
     starts, ends = (calendar.read(intervals, name, [], exact=True) for name in ("start", "end"))
     intervals.refuse(ends < starts, "end", [], "is before its start")
     rows = np.arange(len(intervals))
@@ -206,4 +212,10 @@ def _interval_spans(
         keys = numbering.numbers[-1]
     else:
         keys, rows = np.tile(np.arange(numbering.count), len(rows)), rows.repeat(numbering.count)
-    return Spans(keys, starts[rows], ends[rows]), rows
+
+    def describe(chosen: Mask, lengths: Ints, more: dict[str, object]) -> SameTable:
+        unnamed = {} if keyed else numbering.columns(keys[chosen])
+        added = {**unnamed, "interval": rows[chosen], "n_points": lengths, **more}
+        return intervals.take(intervals.names, rows[chosen], added)
+
+    return Spans(keys, starts[rows], ends[rows]), describe

@@ -3,22 +3,31 @@
 from collections.abc import Sequence
 from datetime import time as time_of_day
 from datetime import tzinfo
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsig._arrays import DAY, SECOND
-from streamsig._clocks import WallClock
-from streamsig._tables import Table, as_zone, time_column, time_type
+from streamsig._tables.frame import Frame
+from streamsig._tables.times import as_zone, time_column, time_type
+from streamsig._time.durations import DAY, SECOND
+from streamsig._time.wall_clock import WallClock
+from streamsig._utils.typing import Column, Ints, Mask
+from streamsig.errors import InvalidType, InvalidValue
 
-Ints = NDArray[np.int64]
+Hours: TypeAlias = str | Sequence[str | time_of_day]
 
 
 class Calendar:
     """Reads stamps as UTC nanoseconds (naive ones stay as they are, if no zone is named)."""
 
-    def __init__(self, quotes: Table, time: Any, tz: Any, source_tz: Any, hours: Any) -> None:
+    def __init__(
+        self,
+        quotes: Frame,
+        time: Column,
+        tz: str | None,
+        source_tz: str | None,
+        hours: Hours | None,
+    ) -> None:
         self._source = None if source_tz is None else as_zone(source_tz, "source_tz")[1]
         zone, argument = (tz, "tz") if tz is not None else (source_tz, "source_tz")
         if tz is None and quotes.zone(time):
@@ -30,27 +39,27 @@ class Calendar:
         self.hours = None if hours is None else _as_hours(hours)
         self._unclear: set[tuple[int, int]] = set()
 
-    def read(self, table: Table, name: Any, by: Sequence[Any], exact: bool = False) -> Ints:
+    def read(self, table: Frame, name: Column, by: Sequence[Column], exact: bool = False) -> Ints:
         """A column's instants. With `exact`, a reading that the clock showed twice is refused."""
         stamps, missing = table.stamps(name)
         if stamps.dtype.kind != "M":
-            raise TypeError(
+            raise InvalidType(
                 f"{table.label(name)} must hold time stamps, but has type {table.column(name).type}"
             )
         table.refuse(missing, name, by, "is missing. Fill it in or drop the row")
         readings = stamps.view(np.int64)
         if table.zone(name):
             if self._zone is None:
-                raise ValueError(
+                raise InvalidValue(
                     f"{table.label(name)} has a time zone, but the quotes' stamps have none. "
-                    "Say what they mean with source_tz"
+                    "Say what they mean with `source_tz`"
                 )
             return readings
         if self._source is None:
             if self._zone is not None:
-                raise ValueError(
+                raise InvalidValue(
                     f"{table.label(name)} has no time zone. Say what its stamps mean with "
-                    "source_tz, such as 'UTC'"
+                    "`source_tz`, such as 'UTC'"
                 )
             return readings
         clock = WallClock(self._source, readings)
@@ -67,7 +76,7 @@ class Calendar:
             self._unclear.update(zip(starts[hit].tolist(), ends[hit].tolist(), strict=True))
         return instants
 
-    def is_unclear(self, starts: Ints, ends: Ints) -> NDArray[np.bool_]:
+    def is_unclear(self, starts: Ints, ends: Ints) -> Mask:
         """Which spans overlap a repeated hour whose rows could belong to either pass."""
         periods = np.array(sorted(self._unclear), np.int64).reshape(-1, 2)
         begun = np.searchsorted(periods[:, 0], ends, "left")
@@ -76,11 +85,11 @@ class Calendar:
     def clock(self, instants: Ints, reach: int = DAY) -> WallClock:
         return WallClock(self._zone, instants, reach)
 
-    def column(self, instants: Ints) -> Any:
+    def column(self, instants: Ints) -> object:
         """Instants as an Arrow array on this clock."""
         return time_column(instants.view("M8[ns]"), self.time_type)
 
-    def is_open(self, instants: Ints) -> NDArray[np.bool_]:
+    def is_open(self, instants: Ints) -> Mask:
         if self.hours is None:
             return np.ones(len(instants), bool)
         opening, length = self.hours
@@ -100,20 +109,20 @@ class Calendar:
         return clock.instant(opened), closed
 
 
-def _as_hours(hours: Any) -> tuple[int, int]:
+def _as_hours(hours: Hours) -> tuple[int, int]:
     """The opening, in nanoseconds from midnight, and the session's length."""
     try:
         opening, closing = map(
             _since_midnight, hours.split("-") if isinstance(hours, str) else hours
         )
     except (TypeError, ValueError) as error:
-        raise ValueError(
+        raise InvalidValue(
             f"hours must be two times of day, such as ('09:30', '16:00'), not {hours!r}"
         ) from error
     return opening, (closing - opening) % DAY or DAY
 
 
-def _since_midnight(moment: Any) -> int:
+def _since_midnight(moment: object) -> int:
     if isinstance(moment, str):
         hour, colon, rest = moment.strip().partition(":")
         moment = time_of_day.fromisoformat(("00" if hour == "24" else hour.zfill(2)) + colon + rest)

@@ -1,21 +1,17 @@
 """The five normalized channels, for many streams at once."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsig._arrays import offsets_of, ranges
-from streamsig._sorting import bisect
+from streamsig._utils.runs import bisect, fill_forward, offsets_of, ranges
+from streamsig._utils.typing import Array, Floats, Ints, Mask, Reals
 from streamsig.market._blocks import in_blocks
-from streamsig.market._calendar import Ints
 from streamsig.market._spans import Points
 
 CHANNELS = ("time", "price", "spread", "imbalance", "volume")
 _WHOLE = 2.0**62  # a stream's volume in fixed point
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,10 @@ class _Runs:
     """Sums, extremes and the like within each stream, none of which is empty."""
 
     def __init__(self, offsets: Ints) -> None:
+        self.offsets = offsets
         self.firsts, self.lasts, self.lengths = offsets[:-1], offsets[1:] - 1, np.diff(offsets)
 
-    def each(self, per_stream: NDArray[Any]) -> NDArray[Any]:
+    def each(self, per_stream: Array) -> Array:
         return per_stream.repeat(self.lengths)
 
     def sum(self, x: Floats) -> Floats:
@@ -47,7 +44,7 @@ class _Runs:
         return np.maximum.reduceat(x, self.firsts) - np.minimum.reduceat(x, self.firsts)
 
 
-def normalize(book: list[NDArray[Any]], book_rows: Ints, points: Points, trades: Trades) -> Floats:
+def normalize(book: list[Reals], book_rows: Ints, points: Points, trades: Trades) -> Floats:
     """The channels at each point.
 
     `book` is the bid, the ask and, if known, their sizes; a point's are at `book_rows[its row]`.
@@ -72,18 +69,18 @@ def normalize(book: list[NDArray[Any]], book_rows: Ints, points: Points, trades:
     return values
 
 
-def _rounding(columns: list[NDArray[Any]]) -> float:
+def _rounding(columns: list[Reals]) -> float:
     """The relative change in these columns that rounding alone can make."""
     single = any(column.dtype == np.float32 for column in columns)
     return 2 * float(np.finfo(np.float32).eps) if single else 1e-13
 
 
-def _ratio(top: Any, bottom: Floats, real: NDArray[np.bool_]) -> Floats:
+def _ratio(top: float, bottom: Floats, real: Mask) -> Floats:
     ratio: Floats = np.divide(top, bottom, out=np.zeros(len(bottom)), where=real)
     return ratio
 
 
-def _price(twice_mid: Floats, runs: _Runs, rounding: float) -> Any:
+def _price(twice_mid: Floats, runs: _Runs, rounding: float) -> Array:
     logs = np.log(twice_mid / runs.each(twice_mid[runs.firsts]))
     steps = np.maximum(runs.lengths - 1, 1)
     surprises = np.diff(logs, prepend=0.0) - runs.each(logs[runs.lasts] / steps)
@@ -92,7 +89,7 @@ def _price(twice_mid: Floats, runs: _Runs, rounding: float) -> Any:
     return logs * runs.each(_ratio(1, deviation, runs.range(surprises) > 2 * rounding))
 
 
-def _spread(bid: Floats, ask: Floats, runs: _Runs, rounding: float) -> Any:
+def _spread(bid: Floats, ask: Floats, runs: _Runs, rounding: float) -> Array:
     spread = ask - bid
     centered = spread - runs.each(runs.sum(spread) / runs.lengths)
     deviation = np.sqrt(runs.sum(centered * centered) / runs.lengths)
@@ -106,14 +103,10 @@ def _imbalance(bid_size: Floats, ask_size: Floats, runs: _Runs, rounding: float)
     known = np.isfinite(imbalance) & (bid_size >= 0) & (ask_size >= 0)
     if not known.all():
         # Where it is not defined it holds the stream's last value, or else its first.
-        gaps = np.flatnonzero(~known)
-        sources = np.concatenate([[-1], np.flatnonzero(known), [len(known)]])
-        after = np.searchsorted(sources, gaps)
-        stream = np.searchsorted(runs.lasts, gaps)
-        source = sources[after - (sources[after - 1] >= runs.firsts[stream])]
-        imbalance[gaps] = np.where(
-            source <= runs.lasts[stream], imbalance.take(source, mode="clip"), 0
-        )
+        imbalance[~known] = np.nan
+        fill_forward(imbalance, runs.offsets)
+        fill_forward(imbalance[::-1], len(known) - runs.offsets[::-1])
+        imbalance[np.isnan(imbalance)] = 0
     still = runs.range(imbalance) <= rounding
     if still.any():
         imbalance = np.where(runs.each(still), runs.each(imbalance[runs.firsts]), imbalance)
@@ -133,7 +126,7 @@ def totals(volumes: Floats, firsts: Ints, stops: Ints) -> Floats:
     return sums
 
 
-def _volume(trades: Trades, streams: slice, rows: Ints, instants: Ints, runs: _Runs) -> Any:
+def _volume(trades: Trades, streams: slice, rows: Ints, instants: Ints, runs: _Runs) -> Array:
     firsts, stops = trades.firsts[streams], trades.stops[streams]
     counts = stops - firsts
     offsets = offsets_of(counts)

@@ -1,12 +1,11 @@
 """Simulated order books. They are made up for examples and tests, and model no real market."""
 
-from numbers import Integral
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsig._extras import needs
+from streamsig._utils.checks import as_integer, checking
+from streamsig._utils.extras import needs
+from streamsig._utils.memory import check_memory
+from streamsig._utils.typing import Array, Seed
 
 with needs("frames"):
     import pyarrow as pa
@@ -14,13 +13,14 @@ with needs("frames"):
 _BUCKETS, _MINUTES = 13, 30  # half hours from 09:30 to 16:00
 _OPEN = np.timedelta64(9 * 60 + 30, "m")
 _TICK = 0.01
+_BYTES_PER_ROW = 250  # at the peak
 
 _THROUGH = (np.arange(_MINUTES) + 0.5) / _MINUTES
 _FRONT = 0.6 + 2.4 * np.exp(-5 * _THROUGH)
 _MIDDLE = 0.6 + 1.6 * np.exp(-(((_THROUGH - 0.5) / 0.15) ** 2))
 
 
-def simulate_quotes(dates: int = 60, symbols: int = 2, *, random_state: Any = 0) -> Any:
+def simulate_quotes(dates: int = 60, symbols: int = 2, *, random_state: Seed = 0) -> pa.Table:
     """Simulate minute quotes from 09:30 to 16:00. The data is made up and models no real market.
 
     Volume and volatility are front-loaded in the half hour from 09:30, mid-loaded in that from
@@ -49,10 +49,12 @@ def simulate_quotes(dates: int = 60, symbols: int = 2, *, random_state: Any = 0)
     """
     activity = np.ones(_shape(dates, symbols))
     activity[:, :, 0], activity[:, :, 9], activity[:, :, 12] = _FRONT, _MIDDLE, _FRONT[::-1]
-    return _quotes(activity, np.zeros_like(activity), np.random.default_rng(random_state))
+    return _quotes(activity, np.zeros_like(activity), _generator(random_state))
 
 
-def simulate_orders(dates: int = 60, symbols: int = 2, *, random_state: Any = 0) -> tuple[Any, Any]:
+def simulate_orders(
+    dates: int = 60, symbols: int = 2, *, random_state: Seed = 0
+) -> tuple[pa.Table, pa.Table]:
     """Simulate parent orders in two styles. The data is made up and models no real market.
 
     Each symbol has four buy orders a day, of 20 to 45 minutes. An ``"urgent"`` order trades most
@@ -77,7 +79,7 @@ def simulate_orders(dates: int = 60, symbols: int = 2, *, random_state: Any = 0)
     >>> len(market.order_book_streams(quotes, time="time", by="symbol", intervals=orders))
     8
     """
-    shape, rng = _shape(dates, symbols), np.random.default_rng(random_state)
+    shape, rng = _shape(dates, symbols), _generator(random_state)
     size = (symbols, dates, 4)
     starts = 90 * np.arange(4) + rng.integers(15, 60, size)
     lengths = rng.integers(20, 46, size)
@@ -96,22 +98,26 @@ def simulate_orders(dates: int = 60, symbols: int = 2, *, random_state: Any = 0)
 
 
 def _shape(dates: int, symbols: int) -> tuple[int, int, int, int]:
-    for name, count in {"dates": dates, "symbols": symbols}.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"{name} must be a positive integer, not {count!r}")
+    dates, symbols = as_integer(dates, "dates", 1), as_integer(symbols, "symbols", 1)
+    check_memory(dates * symbols * _BUCKETS * _MINUTES * _BYTES_PER_ROW, "this simulation")
     return symbols, dates, _BUCKETS, _MINUTES
 
 
-def _openings(dates: int) -> NDArray[Any]:
-    openings: NDArray[Any] = np.busday_offset(np.datetime64("2024-01-02"), np.arange(dates)) + _OPEN
+def _generator(random_state: Seed) -> np.random.Generator:
+    with checking("random_state"):
+        return np.random.default_rng(random_state)
+
+
+def _openings(dates: int) -> Array:
+    openings: Array = np.busday_offset(np.datetime64("2024-01-02"), np.arange(dates)) + _OPEN
     return openings.astype("M8[us]")
 
 
-def _names(symbols: int) -> NDArray[Any]:
+def _names(symbols: int) -> Array:
     return np.array([f"SIM{number + 1}" for number in range(symbols)])
 
 
-def _quotes(activity: NDArray[Any], buying: NDArray[Any], rng: np.random.Generator) -> Any:
+def _quotes(activity: Array, buying: Array, rng: np.random.Generator) -> pa.Table:
     symbols, dates = activity.shape[:2]
     shape = (symbols, dates, _BUCKETS * _MINUTES)
     activity, buying = activity.reshape(shape), buying.reshape(shape)

@@ -1,15 +1,16 @@
 """Which stretch of which key each stream covers, and which quotes are its points."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsig._arrays import DAY, SECOND, offsets_of, ranges
-from streamsig._sorting import bisect, in_order, run_offsets, sort_order
+from streamsig._time.durations import DAY, SECOND
+from streamsig._utils.runs import bisect, offsets_of, ranges, run_offsets
+from streamsig._utils.sorting import in_order, sort_order
+from streamsig._utils.typing import Ints, Mask
+from streamsig.errors import TooLarge
 from streamsig.market._blocks import in_blocks
-from streamsig.market._calendar import Calendar, Ints
+from streamsig.market._calendar import Calendar
 from streamsig.market._tapes import Tape
 
 _MAX_POINTS = 10**8  # that sampling or overlapping intervals may make from a smaller table
@@ -25,7 +26,7 @@ class Spans:
     starts: Ints
     ends: Ints
 
-    def __getitem__(self, chosen: Any) -> "Spans":
+    def __getitem__(self, chosen: Mask | Ints | slice) -> "Spans":
         return Spans(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
@@ -37,7 +38,7 @@ class Points:
     instants: Ints
     offsets: Ints
 
-    def of_streams(self, keep: NDArray[np.bool_]) -> "Points":
+    def of_streams(self, keep: Mask) -> "Points":
         lengths = np.diff(self.offsets)
         kept = np.repeat(keep, lengths) if lengths[~keep].any() else slice(None)
         return Points(self.rows[kept], self.instants[kept], offsets_of(lengths[keep]))
@@ -49,7 +50,7 @@ def bucket_spans(tapes: list[Tape], every: int, calendar: Calendar) -> Spans:
     keys, starts, ends = map(np.concatenate, zip(*found, strict=True))
     order = sort_order([keys, starts, ends])
     spans = Spans(*(in_order(column, order) for column in (keys, starts, ends)))
-    spans = spans[run_offsets([spans.keys, spans.starts], len(keys))[1:] - 1]
+    spans = spans[run_offsets([spans.keys, spans.starts], np.array([0, len(keys)]))[1:] - 1]
     # Sessions overlap if one closes and the next opens in an hour that comes twice.
     followed = np.flatnonzero(spans.keys[1:] == spans.keys[:-1])
     spans.ends[followed] = np.minimum(spans.ends[followed], spans.starts[followed + 1])
@@ -63,8 +64,7 @@ def _buckets_of(tape: Tape, every: int, calendar: Calendar) -> tuple[Ints, Ints,
     labels = [starts]
     if calendar.hours is not None:
         labels.append((clock.reading(tape.instants) - calendar.hours[0]) // DAY)
-    firsts = np.sort(np.concatenate([run_offsets(labels, len(starts)), tape.offsets]))
-    firsts = firsts[firsts < len(starts)]
+    firsts = run_offsets(labels, tape.offsets)[:-1]
     keys = np.searchsorted(tape.offsets, firsts, "right") - 1
     instants = tape.instants[firsts]
     starts, ends = starts[firsts], clock.bucket_ends(instants, every)
@@ -78,7 +78,7 @@ def quoted_points(quotes: Tape, spans: Spans) -> Points:
     """Every quote in each span."""
     firsts = quotes.before(spans.keys, spans.starts)
     lengths = quotes.before(spans.keys, spans.ends) - firsts
-    _refuse_too_many(lengths, quotes, "Use fewer or shorter intervals, or pass sample")
+    _refuse_too_many(lengths, quotes, "Use fewer or shorter intervals, or pass `sample`")
     offsets = offsets_of(lengths)
     if offsets[-1] == len(quotes.rows) and np.array_equal(firsts, offsets[:-1]):
         return Points(quotes.rows, quotes.instants, offsets)
@@ -127,6 +127,6 @@ def _sample(
 def _refuse_too_many(lengths: Ints, quotes: Tape, remedy: str) -> None:
     total, limit = lengths.sum(dtype=np.float64), max(_MAX_POINTS, len(quotes.rows))
     if total > limit:
-        raise MemoryError(
+        raise TooLarge(
             f"these streams would have {total:,.0f} points; the limit is {limit:,}. {remedy}"
         )

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamsig._arrays import offsets_of, ranges
-from streamsig._sorting import bisect, in_order, run_offsets, sort_order
-from streamsig._tables import Table, join_columns, match_keys
-from streamsig.market._calendar import Calendar, Ints
+from streamsig._tables.frame import Frame
+from streamsig._tables.keys import join_columns, match_keys, sort_rows
+from streamsig._utils.runs import bisect, offsets_of, ranges
+from streamsig._utils.sorting import in_order
+from streamsig._utils.typing import Column, Floats, Ints, Mask, SameTable
+from streamsig.market._calendar import Calendar
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Tape:
     instants: Ints
     offsets: Ints
 
-    def where(self, keep: NDArray[np.bool_]) -> "Tape":
+    def where(self, keep: Mask) -> "Tape":
         if keep.all():
             return self
         kept = np.flatnonzero(keep)
@@ -35,18 +35,18 @@ class Tape:
 class Keys:
     """The keys of several tables under one numbering, in which the quotes' keys come first."""
 
-    def __init__(self, by: list[Any], parts: list[tuple[Table, Ints]]) -> None:
+    def __init__(self, by: list[Column], parts: list[tuple[Frame, Ints]]) -> None:
         self._by, self._parts = by, parts
         self._firsts, numbers = np.unique(match_keys(by, parts), return_inverse=True)
         self.count = len(self._firsts)
         # For each table, the numbers of the given rows.
         self.numbers = np.split(numbers, np.cumsum([len(rows) for _, rows in parts[:-1]]))
 
-    def columns(self, keys: Ints) -> dict[str, Any]:
+    def columns(self, keys: Ints) -> dict[str, object]:
         rows = self._firsts[keys]
         return {str(name): join_columns(name, self._parts).take(rows) for name in self._by}
 
-    def table(self, keys: Ints, added: dict[str, Any]) -> Any:
+    def table(self, keys: Ints, added: dict[str, object]) -> SameTable:
         """These keys and the `added` columns, as a table like the quotes."""
         quotes, rows = self._parts[0]
         if (keys < len(rows)).all():
@@ -55,11 +55,11 @@ class Keys:
 
 
 def read_tapes(
-    tables: Sequence[Table],
-    by: list[Any],
-    time: list[Any],
+    tables: Sequence[Frame],
+    by: list[Column],
+    time: list[Column],
     calendar: Calendar,
-    intervals: Table | None,
+    intervals: Frame | None,
 ) -> tuple[list[Tape], Keys]:
     """A tape for each table, and the keys of the tapes and then of the rows of `intervals`."""
     tapes = [_sort(table, by, time, calendar) for table in tables]
@@ -72,14 +72,12 @@ def read_tapes(
     return [_renumber(tape, keys.numbers[i], keys.count) for i, tape in enumerate(tapes)], keys
 
 
-def _sort(table: Table, by: list[Any], time: list[Any], calendar: Calendar) -> Tape:
+def _sort(table: Frame, by: list[Column], time: list[Column], calendar: Calendar) -> Tape:
     ties = [name for name in time[1:] if table.name == "quotes" or name in table.names]
     for name in by + ties:
         table.refuse(table.missing(name), name, by, "is missing. Fill it in or drop the row")
     instants = calendar.read(table, time[0], by)
-    ranks = [table.ranks(name) for name in by]
-    order = sort_order([*ranks, instants, *map(table.ranks, ties)])
-    offsets = run_offsets([in_order(column, order) for column in ranks], len(table))
+    order, offsets = sort_rows(table, by, [instants, *map(table.ranks, ties)])
     rows = np.arange(len(table)) if order is None else order
     return Tape(rows, in_order(instants, order), offsets)
 
@@ -96,8 +94,8 @@ def _renumber(tape: Tape, keys: Ints, count: int) -> Tape:
 
 
 def traded_volumes(
-    table: Table, name: Any, by: list[Any], tape: Tape, cumulative: bool
-) -> NDArray[np.float64]:
+    table: Frame, name: Column | None, by: list[Column], tape: Tape, cumulative: bool
+) -> Floats:
     """The volume of each row of the tape. A missing one is zero."""
     if name is None:
         return np.zeros(len(tape.rows))

@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-import streamsig as ss
-from streamsig import evaluate
-from streamsig._checks import as_integer
-from streamsig._table import Table
-from streamsig.evaluate._trials import Experiment, Trial, as_random_state
+from streamsig._samples.inputs import as_random_state, read_streams
+from streamsig._samples.splits import Split, Splits
+from streamsig._stored.state import Stored
+from streamsig._streams.batch import StreamsLike
+from streamsig._streams.container import Streams
+from streamsig._utils.checks import as_integer
+from streamsig._utils.display import Table
+from streamsig._utils.typing import Seed, StrPath
+from streamsig.errors import InvalidType, InvalidValue
+from streamsig.evaluate import LearningCurve, RepeatedSplits, learning_curve, repeated_splits
 from streamsig.learn import SignatureLassoClassifier
 
 LEVEL = 0.05
@@ -24,7 +28,7 @@ _TOP_WORDS = 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Comparison:
+class Comparison(Stored):
     """What `compare` found. It prints as a summary.
 
     Attributes
@@ -36,11 +40,11 @@ class Comparison:
     curve : LearningCurve
     """
 
-    splits: evaluate.RepeatedSplits
+    splits: RepeatedSplits
     model: SignatureLassoClassifier
-    curve: evaluate.LearningCurve
-    _streams: ss.Streams
-    _example: Trial
+    curve: LearningCurve
+    _streams: Streams
+    _example: Split
     _example_model: SignatureLassoClassifier
     _group_count: int | None
     _group_name: str
@@ -96,9 +100,15 @@ class Comparison:
         """One page with its pictures inside it. This needs the `cli` extra."""
         from streamsig.report._page import render
 
-        return render(self)
+        example = self._example
+        learning, test = (
+            (self._example_model, self._streams[rows], example.y[rows])
+            for rows in (example.learning, example.test)
+        )
+        whole = self.model, self._streams, example.y
+        return render(self, whole, learning, test, about=self._about, unit=self._unit)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: StrPath) -> None:
         """Write the page to a file."""
         Path(path).write_text(self.to_html(), encoding="utf-8")
 
@@ -122,14 +132,10 @@ class Comparison:
         groups = f", from {self._group_count:,} {self._unit}" if self._group_count else ""
         return [f"{counts}{groups}.", *self._notes]
 
-    def _part(self, rows: NDArray[np.intp]) -> tuple[SignatureLassoClassifier, ss.Streams, Any]:
-        """The example split's model, with some of the streams and their labels."""
-        return self._example_model, self._streams[rows], self._example.y[rows]
-
 
 def compare(
     model: SignatureLassoClassifier,
-    X: Any,
+    X: StreamsLike,
     y: ArrayLike,
     *,
     groups: ArrayLike | None = None,
@@ -137,7 +143,7 @@ def compare(
     notes: Sequence[str] = (),
     splits: int = 50,
     shuffles: int = 50,
-    random_state: Any = 0,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
@@ -171,25 +177,23 @@ def compare(
     'down and up leave different traces: on unseen streams the mean AUC is 1.00, ...'
     """
     if not isinstance(model, SignatureLassoClassifier):
-        raise TypeError(f"model must be a SignatureLassoClassifier, not {type(model).__name__}")
+        raise InvalidType(f"model must be a SignatureLassoClassifier, not {type(model).__name__}")
     as_integer(shuffles, "shuffles", round(1 / LEVEL) - 1)
     model = clone(model)
-    streams = model._check_streams(X, reset=True)
-    experiment = Experiment(model, streams, y, groups)
-    if len(experiment.classes) != 2:
-        raise ValueError(f"y must hold two classes, not {len(experiment.classes)}")
-    y, groups, rng = experiment.y, experiment.groups, as_random_state(random_state)
+    streams = read_streams(X, "X")
+    labeled = Splits(len(streams), y, groups)
+    if len(labeled.classes) != 2:
+        raise InvalidValue(f"y must hold two classes, not {len(labeled.classes)}")
+    y, groups, rng = labeled.y, labeled.groups, as_random_state(random_state)
     options: dict[str, Any] = {
         "groups": groups,
         "random_state": rng,
         "n_jobs": n_jobs,
         "progress": progress,
     }
-    result = evaluate.repeated_splits(
-        model, streams, y, splits=splits, shuffles=shuffles, **options
-    )
-    curve = evaluate.learning_curve(model, streams, y, repeats=min(splits, 5), **options)
-    example = experiment.split(0.25, rng)
+    result = repeated_splits(model, streams, y, splits=splits, shuffles=shuffles, **options)
+    curve = learning_curve(model, streams, y, repeats=min(splits, 5), **options)
+    example = labeled.split(0.25, rng)
     rows = example.learning
     return Comparison(
         splits=result,

@@ -4,11 +4,14 @@ import base64
 import io
 from collections.abc import Callable
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
-import streamsig as ss
-from streamsig import evaluate
-from streamsig._extras import needs
+from streamsig._native import __version__
+from streamsig._streams.container import Streams
+from streamsig._utils.extras import needs
+from streamsig._utils.typing import Array
+from streamsig.evaluate import indicators
+from streamsig.learn import SignatureLassoClassifier
 
 with needs("cli"):
     import jinja2
@@ -18,15 +21,14 @@ with needs("cli"):
 
 from streamsig import plots
 
-if TYPE_CHECKING:
-    from streamsig.report._comparison import Comparison
+# A fitted model, with some streams and their labels.
+Sample: TypeAlias = tuple[SignatureLassoClassifier, Streams, Array]
 
 _STYLE = {"axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
 
 
-def render(comparison: "Comparison") -> str:
-    model, example = comparison.model, comparison._example
-    learning, test = comparison._part(example.learning), comparison._part(example.test)
+def render(comparison: Any, whole: Sample, learning: Sample, test: Sample, **texts: object) -> str:
+    model = comparison.model
 
     def roc_curves(ax: Axes) -> None:
         ax.set_prop_cycle(color=["tab:gray", "tab:green"])
@@ -43,21 +45,18 @@ def render(comparison: "Comparison") -> str:
     if comparison.differs and model.words_:
         pictures["coefficients"] = _picture(lambda ax: plots.coefficients(model, top=12, ax=ax))
     if comparison.differs and len(model.words_) > 1:
-        pictures["projection"] = _picture(
-            lambda ax: plots.projection(model, comparison._streams, example.y, ax=ax)
-        )
+        pictures["projection"] = _picture(lambda ax: plots.projection(*whole, ax=ax))
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = files("streamsig.report").joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         comparison=comparison,
-        about=comparison._about,
-        unit=comparison._unit,
         pictures=pictures,
-        learning=evaluate.indicators(*learning).table(),
-        test=evaluate.indicators(*test).table(),
-        version=ss.__version__,
+        learning=indicators(*learning).table(),
+        test=indicators(*test).table(),
+        version=__version__,
+        **texts,
     )
 
 

@@ -1,0 +1,1 @@
+"""Finding input files, and replacing output files safely."""

@@ -1,0 +1,40 @@
+"""Writing a file that appears whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamsig._utils.typing import StrPath
+from streamsig.errors import InvalidValue
+
+
+@contextmanager
+def replacing(output: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """A path to write to, in a hidden scratch folder. It becomes `output` if no error occurs."""
+    target = Path(os.path.realpath(os.path.expanduser(output)))
+
+    def check() -> None:
+        if not target.exists():
+            return
+        if not target.is_file():
+            raise InvalidValue(f"the output {output} is not a regular file")
+        if any(target.samefile(path) for path in inputs):
+            raise InvalidValue(f"the output {output} is also an input; write it elsewhere")
+        if not overwrite:
+            raise FileExistsError(f"{output} exists; to replace it, pass `overwrite=True`")
+
+    check()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"the output's folder {target.parent} does not exist")
+    with tempfile.TemporaryDirectory(".partial", ".streamsig-", target.parent) as folder:
+        draft = Path(folder, "unfinished")
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        check()
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)

@@ -1,0 +1,1 @@
+"""Streams as the samples of a model: what estimators and their assessment share."""

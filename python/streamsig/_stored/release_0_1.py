@@ -1,0 +1,60 @@
+"""The one migration of release 0.1's pickles, which name its private modules and classes."""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ClassVar
+
+# The key under which a stored record has its kind.
+KIND = "__record__"
+
+# For each module that is gone, its classes: the public module of each, or its kind of record.
+# A module that still exists must go on exporting its classes, or be added here when it moves.
+_EMBEDDINGS = ("Axis", "Basepoint", "CumSum", "LeadLag", "Time", "TimeJoined", "Visibility")
+_MOVED = {
+    "_embeddings": dict.fromkeys(_EMBEDDINGS, "streamsig"),
+    "_running": dict.fromkeys(("RunningSignature", "RunningExpectedSignature"), "streamsig"),
+    "_table": {"Table": "streamsig.evaluate"},
+    "evaluate._trials": {"Trial": "split"},
+    "learn._covariance": {"CovarianceModel": "covariance_model"},
+    "learn._features": {"Band": "band", "Scaler": "scaler"},
+    "learn._lags": {"LagFeatures": "lag_features"},
+    "learn._linear": {"LinearModel": "linear_model"},
+    "learn._ridge": {"Ridge": "pooled_ridge"},
+    "learn._summary": {"Moments": "moments", "Summary": "fold_moments"},
+    "learn._variance": {"VarianceModel": "variance_model", "_Spread": "spread"},
+    "learn._views": {"Views": "views"},
+}
+
+
+class Record(dict[str, Any]):
+    """Stands in for a private dataclass, and comes out of the pickle as format 1 stores it."""
+
+    kind: ClassVar[str]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.update(state, **{KIND: self.kind})
+
+
+class _MovedModule(ModuleType):
+    def __getattr__(self, name: str) -> object:
+        home = _MOVED[self.__name__.removeprefix("streamsig.")].get(name)
+        if home is None:
+            raise AttributeError(name)
+        if home.startswith("streamsig"):
+            return getattr(import_module(home), name)
+        return type(name, (Record,), {"kind": home})
+
+
+for _name in _MOVED:
+    sys.modules[f"streamsig.{_name}"] = _MovedModule(f"streamsig.{_name}")
+
+
+def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
+    """The state of an instance of `cls`, or of a user's subclass, as format 1 has it."""
+    state, names = dict(state), {base.__name__ for base in cls.__mro__}
+    if "Streams" in names:
+        state["origin"] = state.pop("source") or {}
+    if "SignatureClassifier" in names and "_sharpness" in state:
+        state["_inverse_temperature"] = state.pop("_sharpness")
+    return state

@@ -1,0 +1,1 @@
+"""The one notion of time: stamps, durations, wall clocks and their buckets."""

@@ -1,0 +1,116 @@
+"""Times of any kind as one of four array types, with nothing lost.
+
+*Stamps* are `datetime64[ns]` (UTC, if they had a zone), `timedelta64[ns]`, int64 or float64.
+"""
+
+from datetime import UTC, date, timedelta
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streamsig._utils.arrays import as_array, as_floats, as_integers
+from streamsig._utils.checks import checking
+from streamsig._utils.typing import Array, Floats
+from streamsig.errors import InvalidType, InvalidValue
+
+Stamps: TypeAlias = Array
+# A time column's Arrow type and zone, as text that any later release can read.
+TimeType: TypeAlias = tuple[str, str | None]
+
+_EXACT_IN_FLOAT = 2**53
+
+
+def as_stamps(times: object, name: str) -> Stamps:
+    """`times` as stamps. Missing ones stay, as NaT or NaN."""
+    dtype: Any = getattr(times, "dtype", None)
+    if getattr(dtype, "tz", None) is not None:  # pandas would hand over one object per stamp
+        times = np.asarray(times, dtype=dtype.base)
+    array = as_array(times, name)
+    if array.ndim != 1:
+        raise InvalidValue(f"{name} must be 1-D, but has shape {array.shape}")
+    if array.dtype.kind == "O" and array.size and isinstance(array[0], date | timedelta):
+        array = _from_objects(array, name)
+    elif array.dtype.kind == "O" and all(isinstance(item, Integral) for item in array):
+        array = np.array(array.tolist())
+    if array.dtype.kind in "Mm":
+        return _in_nanoseconds(array, name)
+    if array.dtype.kind in "iu":
+        return as_integers(array, name)
+    if array.dtype.kind in "SUT":
+        raise InvalidType(f"{name} holds text; parse it into time stamps or numbers first")
+    return as_floats(array, name).astype(np.float64, copy=False)
+
+
+def _from_objects(items: Array, name: str) -> Stamps:
+    if len({getattr(item, "tzinfo", None) is None for item in items}) > 1:
+        raise InvalidValue(f"{name} mixes time stamps that have a zone with values that have none")
+
+    def convert(item: Any) -> Any:
+        if hasattr(item, "to_numpy"):
+            return item.to_numpy()
+        if isinstance(item, timedelta):
+            return np.timedelta64(item)
+        if getattr(item, "tzinfo", None) is not None:
+            item = item.astimezone(UTC).replace(tzinfo=None)
+        return np.datetime64(item)
+
+    with checking(name):
+        converted = [convert(item) for item in items]
+    # NumPy takes the finest unit among them, so check first that the coarser ones fit in it.
+    for dtype in {item.dtype for item in converted if not np.isnat(item)}:
+        _in_nanoseconds(np.array([item for item in converted if item.dtype == dtype]), name)
+    return np.array(converted)
+
+
+def _in_nanoseconds(array: Array, name: str) -> Stamps:
+    target = np.dtype(f"{array.dtype.kind}8[ns]")
+    if array.dtype == target or not array.size:
+        return np.require(array, target, ["C", "A"])
+    if not np.can_cast(array.dtype, target):
+        raise InvalidValue(f"{name} has dtype {array.dtype}, which is not whole nanoseconds")
+    # NumPy wraps around silently, so check the extremes in whole days first.
+    ends = np.array([np.fmin.reduce(array), np.fmax.reduce(array)])
+    days = ends.astype(f"{array.dtype.kind}8[D]").view(np.int64)
+    outside = ~np.isnat(ends) & (np.abs(days) >= 106_751)
+    if outside.any():
+        raise InvalidValue(
+            f"{name} holds {ends[outside][0]}, but time stamps must lie in the years 1678 to "
+            "2261, and durations under 292 years. Pass such times as numbers"
+        )
+    return array.astype(target)
+
+
+def has_zone(times: Any) -> bool:
+    """Whether a sequence that `as_stamps` takes holds time stamps with a zone."""
+    first: Any = next(iter(times), None)
+    return getattr(first.as_py() if hasattr(first, "as_py") else first, "tzinfo", None) is not None
+
+
+def is_dated(stamps: Stamps) -> bool:
+    """Whether the stamps are nanoseconds, and not numbers in the user's own unit."""
+    return stamps.dtype.kind in "Mm"
+
+
+def as_numbers(stamps: Stamps) -> Stamps:
+    """The stamps as int64 or float64, without a copy."""
+    return stamps.view(np.int64) if is_dated(stamps) else stamps
+
+
+def needs_origin(stamps: Stamps) -> bool:
+    """Whether these are integers that float64 would round."""
+    if stamps.dtype.kind != "i" or not stamps.size:
+        return False
+    return max(int(stamps.max()), -int(stamps.min())) > _EXACT_IN_FLOAT
+
+
+def elapsed(later: Stamps, earlier: Stamps) -> Floats:
+    """`later - earlier >= 0` as float64, subtracted before it is rounded."""
+    difference: Stamps = as_numbers(later) - as_numbers(earlier)
+    # Read as unsigned, a difference that wrapped around is right again.
+    return difference.view(np.uint64).astype(float) if difference.dtype.kind == "i" else difference
+
+
+def kind_of(stamps: Stamps) -> str:
+    """What the stamps are, for a message."""
+    return {"M": "time stamps", "m": "durations"}.get(stamps.dtype.kind, "numbers")

@@ -1,0 +1,221 @@
+"""Embeddings: changes of a stream's points that the engine makes on the way to its signature."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar, TypeAlias
+
+from streamsig import _native
+from streamsig._stored.state import Stored
+from streamsig._streams.channels import channel_count
+from streamsig._utils.checks import as_flag, as_integer, is_several
+from streamsig._utils.typing import Channels, Names
+from streamsig.errors import InvalidType, InvalidValue
+
+
+@dataclass(frozen=True)
+class Embedding(Stored):
+    """The base of all embeddings: small immutable values that compare, print and pickle."""
+
+    # Its name in `embed`, on command lines and in files, which never changes.
+    kind: ClassVar[str]
+    # The name of the channel that it puts in front, if it adds one.
+    _adds: ClassVar[str | None] = None
+
+    def _as_native(self, names: Names) -> _native.Embedding:
+        """Itself as the extension takes it, after channels of these names."""
+        native: _native.Embedding = getattr(_native.Embedding, self.kind)(**vars(self))
+        return native
+
+    def _rename(self, names: Names) -> Names:
+        if self._adds is None:
+            return names
+        added = self._adds
+        while added in names:
+            added += "_"
+        return (added, *names)
+
+
+@dataclass(frozen=True)
+class Time(Embedding):
+    """A first channel of the stream's times since its first point, or else 0, 1, 2, ...
+
+    Parameters
+    ----------
+    normalize : bool
+        Scale it to run from 0 to 1. If no time passes, it stays 0.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([5, 7, 6], ss.Time()).tolist()
+    [[0.0, 5.0], [0.5, 7.0], [1.0, 6.0]]
+    """
+
+    normalize: bool = True
+    kind = "time"
+    _adds = "time"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "normalize", as_flag(self.normalize, "normalize"))
+
+
+@dataclass(frozen=True)
+class LeadLag(Embedding):
+    """All channels as leads, then lagged copies, in ``2n - 1`` points. The leads move first.
+
+    The area between a channel's lead and its lag is half its quadratic variation.
+
+    Parameters
+    ----------
+    lag : sequence of int or str, optional
+        The channels to lag, by number or name as they stand after earlier embeddings.
+        By default, all.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([5, 7], ss.LeadLag()).tolist()
+    [[5.0, 5.0], [7.0, 5.0], [7.0, 7.0]]
+    """
+
+    lag: Sequence[int | str] | None = None
+    kind = "lead_lag"
+
+    def __post_init__(self) -> None:
+        if self.lag is None:
+            return
+        items: Iterable[Any] = self.lag if is_several(self.lag) else [self.lag]
+        lag = tuple(str(c) if isinstance(c, str) else as_integer(c, "lag", 0) for c in items)
+        if not lag:
+            raise InvalidValue("lag names no channel; pass None to lag all")
+        object.__setattr__(self, "lag", lag)
+
+    def _as_native(self, names: Names) -> _native.Embedding:
+        return _native.Embedding.lead_lag(lag=self._lagged(names))
+
+    def _lagged(self, names: Names) -> tuple[int, ...] | None:
+        if self.lag is None:
+            return None
+        for channel in self.lag:
+            if isinstance(channel, str) and channel not in names:
+                raise InvalidValue(f"lag names {channel!r}, but the channels are {list(names)}")
+        return tuple(names.index(c) if isinstance(c, str) else c for c in self.lag)
+
+    def _rename(self, names: Names) -> Names:
+        lagged = self._lagged(names) or range(len(names))
+        return (*(f"{name}_lead" for name in names), *(f"{names[c]}_lag" for c in lagged))
+
+
+@dataclass(frozen=True)
+class TimeJoined(Embedding):
+    """Unscaled time first, moving in turn with the values, in ``2n`` points.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([5, 7], ss.TimeJoined()).tolist()
+    [[0.0, 0.0], [0.0, 5.0], [1.0, 5.0], [1.0, 7.0]]
+    """
+
+    kind = "time_joined"
+    _adds = "time"
+
+
+@dataclass(frozen=True)
+class Axis(Embedding):
+    """The axis path: each step moves one channel at a time, in channel order.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([[0, 0], [2, 3]], ss.Axis()).tolist()
+    [[0.0, 0.0], [2.0, 0.0], [2.0, 3.0]]
+    """
+
+    kind = "axis"
+
+
+@dataclass(frozen=True)
+class Basepoint(Embedding):
+    """A zero point in front, which lets the signature see the stream's level.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([5, 7], ss.Basepoint()).tolist()
+    [[0.0], [5.0], [7.0]]
+    """
+
+    kind = "basepoint"
+
+
+@dataclass(frozen=True)
+class Visibility(Embedding):
+    """The invisibility reset: a first channel of ones, then ``(0, last point)`` and the origin.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([5, 7], ss.Visibility()).tolist()
+    [[1.0, 5.0], [1.0, 7.0], [0.0, 7.0], [0.0, 0.0]]
+    """
+
+    kind = "visibility"
+    _adds = "visibility"
+
+
+@dataclass(frozen=True)
+class CumSum(Embedding):
+    """Running sums, which turn returns into a path.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([5, 7], ss.CumSum()).tolist()
+    [[5.0], [12.0]]
+    """
+
+    kind = "cumsum"
+
+
+Embed: TypeAlias = Embedding | str | Sequence[Embedding | str] | None
+
+EMBEDDINGS: dict[str, type[Embedding]] = {cls.kind: cls for cls in Embedding.__subclasses__()}
+_DEFAULTS = {kind: cls() for kind, cls in EMBEDDINGS.items()}
+
+
+def as_chain(embed: Embed) -> tuple[Embedding, ...]:
+    """`embed` as a tuple of embeddings."""
+    if embed is None:
+        return ()
+    # A tuple of types, since the compiler of PyTorch 2.6 cannot trace a union.
+    return tuple(map(_as_embedding, embed if isinstance(embed, (list, tuple)) else [embed]))
+
+
+def _as_embedding(item: object) -> Embedding:
+    if isinstance(item, Embedding) and type(item) is not Embedding:
+        return item
+    if not isinstance(item, str):
+        hint = f"; call it, as in {item.__name__}()" if isinstance(item, type) else ""
+        raise InvalidType(f"embed takes embeddings or their names, not {item!r}{hint}")
+    if item not in _DEFAULTS:
+        raise InvalidValue(f"embed has {item!r}, but the embeddings are {list(_DEFAULTS)}")
+    return _DEFAULTS[item]
+
+
+@lru_cache(maxsize=64)
+def resolve(
+    chain: tuple[Embedding, ...], channels: Channels
+) -> tuple[tuple[_native.Embedding, ...], Names]:
+    """The chain as the extension takes it, and the names of the channels that it gives."""
+    count = channel_count(channels)
+    native: tuple[_native.Embedding, ...] = ()
+    # The extension refuses a bad or oversized chain before its names are spelled out.
+    _native.Embedder(count, native)
+    names = tuple(f"x{i}" for i in range(count)) if isinstance(channels, int) else channels
+    for embedding in chain:
+        native += (embedding._as_native(names),)
+        _native.Embedder(count, native)
+        names = embedding._rename(names)
+    return native, names

@@ -1,0 +1,202 @@
+"""Signatures and expected signatures that are updated as data arrives."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsig import _native
+from streamsig._stored.state import State, Stored
+from streamsig._streams.batch import StreamsLike, as_batch, as_streams
+from streamsig._streams.channels import as_channels, channel_count
+from streamsig._streams.container import match_channels
+from streamsig._time.durations import as_seconds
+from streamsig._time.stamps import as_numbers, as_stamps
+from streamsig._transforms.embeddings import Embed, as_chain, resolve
+from streamsig._transforms.settings import Settings
+from streamsig._utils.arrays import as_floats
+from streamsig._utils.checks import as_integer, is_number
+from streamsig._utils.threads import as_jobs
+from streamsig._utils.typing import Array, Duration, Floats
+from streamsig.errors import InvalidType, InvalidValue
+
+
+class RunningSignature(Stored, _native.Running):
+    """The signature of a stream that is still arriving: of all of it, or of a trailing part.
+
+    ``update(points, times=None)`` adds one point or several; if any is refused, none is added.
+    ``value`` equals `signature` of the points covered, and ``reset()`` forgets them.
+
+    Parameters
+    ----------
+    channels : int or sequence of str
+    depth, embed
+        As for `signature`. `CumSum`, if used, must come first.
+    length : int, optional
+        Cover only the last so many points.
+    duration : str, timedelta or float, optional
+        Cover only what `Trailing` would.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> running = ss.RunningSignature(1, 2, length=2)
+    >>> for price in (10.0, 11.0, 14.0):
+    ...     running.update([price])
+    >>> running.value
+    array([3. , 4.5])
+    """
+
+    def __init__(
+        self,
+        channels: int | Iterable[str],
+        depth: int,
+        *,
+        embed: Embed = (),
+        length: int | None = None,
+        duration: Duration | None = None,
+    ) -> None:
+        if length is not None and duration is not None:
+            raise InvalidValue("pass length or duration, not both")
+        self.channels, self.depth = as_channels(channels), as_integer(depth, "depth", 1)
+        self.embed, self.duration = as_chain(embed), duration
+        self.length = None if length is None else as_integer(length, "length", 1)
+        self._needs_times = not (duration is None or is_number(duration))
+        self._start(
+            channels=channel_count(self.channels),
+            depth=self.depth,
+            chain=resolve(self.embed, self.channels)[0],
+            length=self.length,
+            duration=as_seconds(duration),
+            needs_times=self._needs_times,
+        )
+
+    def _read(self, points: ArrayLike, times: Any) -> tuple[Floats, str, Array | None]:
+        """For `update`: the points, the kind of their clock, and the clock."""
+        values, width = (
+            as_floats(points, "points").astype(float, copy=False),
+            channel_count(self.channels),
+        )
+        if values.ndim > 2 or (values.shape[-1:] != (width,) and (width > 1 or values.ndim > 1)):
+            raise InvalidValue(
+                f"points must have shape ({width},) or (points, {width}), not {values.shape}"
+            )
+        if times is None:
+            if self._needs_times:
+                raise InvalidValue(f"duration={self.duration!r} needs times; pass them to update")
+            return values, "-", None
+        stamps = as_stamps(times if np.iterable(times) else [times], "times")
+        if (missing := ~np.isfinite(stamps)).any():
+            raise InvalidValue(f"times is {stamps[missing][0]} at point {missing.argmax()}")
+        return values, stamps.dtype.kind, as_numbers(stamps)
+
+    def _settings(self) -> State:
+        names = ("channels", "depth", "embed", "length", "duration")
+        return {name: getattr(self, name) for name in names}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (1, 1), self.__getstate__()
+
+    def _stored_state(self) -> State:
+        return {"settings": self._settings(), **self._history()}
+
+    def _restore_state(self, state: State) -> None:
+        RunningSignature.__init__(self, **state.pop("settings"))
+        self._resume(state)
+
+    def __repr__(self) -> str:
+        given = (f"{k}={v!r}" for k, v in self._settings().items() if v is not None)
+        return f"RunningSignature({', '.join(given)})"
+
+
+class RunningExpectedSignature(Stored):
+    """The mean signature of the streams seen so far. Two merge, so work can be shared out.
+
+    Parameters
+    ----------
+    channels : int or sequence of str
+        With names, named streams are matched by name.
+    depth, embed
+        As for `signature`.
+
+    Attributes
+    ----------
+    count : int
+        The number of streams so far.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> mean = ss.RunningExpectedSignature(1, 2).update([[[0], [1]], [[0], [3]]])
+    >>> mean.value, mean.standard_error
+    (array([2. , 2.5]), array([1., 2.]))
+    """
+
+    def __init__(self, channels: int | Iterable[str], depth: int, *, embed: Embed = ()) -> None:
+        self.channels, self.depth = as_channels(channels), as_integer(depth, "depth", 1)
+        self.embed = as_chain(embed)
+        width = self._plan().width
+        # The count, the mean, and the sum of squared deviations from it.
+        self._moments = (0.0, np.zeros(width), np.zeros(width))
+
+    def _plan(self) -> _native.Transform:
+        return Settings.of(self.depth, embed=self.embed).plan(self.channels)
+
+    def update(self, x: StreamsLike, *, n_jobs: int | None = None) -> Self:
+        """Take in one stream or a batch. If it is refused, nothing changes."""
+        batch = as_batch(x)
+        if isinstance(self.channels, tuple) and batch.names not in (None, self.channels):
+            batch = as_batch(match_channels(as_streams(x), self.channels, "x", "the mean is of"))
+        moments = self._plan().moments(batch, weights=None, n_jobs=as_jobs(n_jobs))
+        self._moments = _native.merge_moments(self._moments, moments)
+        return self
+
+    def merge(self, other: "RunningExpectedSignature") -> Self:
+        """Take in the streams that `other`, which has the same settings, has seen."""
+        if not isinstance(other, RunningExpectedSignature):
+            raise InvalidType(
+                f"other must be a RunningExpectedSignature, not {type(other).__name__}"
+            )
+        for name in ("channels", "depth", "embed"):
+            own, theirs = getattr(self, name), getattr(other, name)
+            if own != theirs:
+                raise InvalidValue(f"cannot merge {name}={theirs!r} into {name}={own!r}")
+        self._moments = _native.merge_moments(self._moments, other._moments)
+        return self
+
+    @property
+    def count(self) -> int:
+        return int(self._moments[0])
+
+    @property
+    def value(self) -> Floats:
+        """The expected signature."""
+        if not self.count:
+            raise InvalidValue("there is no mean yet; call update with some streams first")
+        return self._moments[1].copy()
+
+    @property
+    def standard_error(self) -> Floats:
+        """The standard error of each term of `value`, for independent streams."""
+        count, _, squares = self._moments
+        if count < 2:
+            raise InvalidValue(f"a standard error needs two streams, but there are {self.count}")
+        if not np.isfinite(squares).all():
+            raise InvalidValue("the variance overflows; scale the values down or lower the depth")
+        return np.sqrt(squares / (count * (count - 1)))
+
+    def __repr__(self) -> str:
+        settings = f"channels={self.channels!r}, depth={self.depth}, embed={self.embed!r}"
+        return f"<RunningExpectedSignature({settings}) of {self.count:,} streams>"
+
+
+def running_mean(
+    settings: Settings, x: StreamsLike, n_jobs: int | None = None
+) -> RunningExpectedSignature:
+    """The expected signature of `x`, in a form that merges with others."""
+    batch = as_batch(x)
+    mean = RunningExpectedSignature(
+        batch.names or batch.channels, settings.depth, embed=settings.embed
+    )
+    return mean.update(x, n_jobs=n_jobs)

@@ -1,0 +1,1 @@
+"""Arrays, checks and other small tools that know nothing of streams."""

@@ -1,0 +1,70 @@
+"""Checks of plain arguments."""
+
+import operator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from numbers import Real
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from streamsig.errors import InvalidType, InvalidValue, StreamsigError
+
+_LARGEST = 2**62
+
+
+def as_integer(value: object, name: str, least: int = -_LARGEST) -> int:
+    """`value` as an int of at least `least`. Floats and booleans are refused."""
+    if type(value) is not int:
+        try:
+            if isinstance(value, bool | np.bool_):
+                raise TypeError
+            value = operator.index(value)  # type: ignore[arg-type]
+        except TypeError:
+            raise InvalidType(f"{name} must be an integer, not {value!r}") from None
+    if not least <= value <= _LARGEST:
+        bound = f"at least {least}" if value < least else f"at most {_LARGEST}"
+        raise InvalidValue(f"{name} must be {bound}, not {value}")
+    return value
+
+
+def is_several(value: object) -> TypeGuard[Iterable[Any]]:
+    """Whether an argument that may be one item, such as a name, is a collection of them."""
+    is_one = isinstance(value, str) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not is_one
+
+
+def as_integer_tuple(values: object, name: str) -> tuple[int, ...]:
+    """A sequence of integers from 0 up, such as a word."""
+    if not is_several(values):
+        raise InvalidType(f"{name} must be a sequence of integers, such as (0, 1), not {values!r}")
+    return tuple(as_integer(value, f"each entry of {name}", 0) for value in values)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def as_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InvalidType(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_choice(value: object, name: str, choices: tuple[str | None, ...]) -> None:
+    if not isinstance(value, str | None) or value not in choices:
+        kind = InvalidValue if isinstance(value, str) else InvalidType
+        listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
+        raise kind(f"{name} must be {listed}, not {value!r}")
+
+
+@contextmanager
+def checking(name: str) -> Iterator[None]:
+    """Wrap another library's check of the argument `name`, so that its refusal becomes ours."""
+    try:
+        yield
+    except StreamsigError:
+        raise
+    except (ValueError, TypeError, OverflowError) as error:
+        kind = InvalidType if isinstance(error, TypeError) else InvalidValue
+        raise kind(f"{name} is refused: {error}") from error

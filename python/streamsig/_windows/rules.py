@@ -1,0 +1,231 @@
+"""Windows: rules for cutting streams into slices, each of which gets a row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsig import _native
+from streamsig._stored.state import Stored
+from streamsig._streams.batch import Batch, StreamsLike, as_batch, as_streams
+from streamsig._streams.container import Streams
+from streamsig._time.durations import as_seconds
+from streamsig._utils.checks import as_integer, as_integer_tuple, is_number
+from streamsig._utils.memory import check_memory
+from streamsig._utils.typing import Duration, Ints, TableLike
+from streamsig._windows.queries import locate
+from streamsig.errors import InvalidType, InvalidValue
+
+# The extension lists a slice for each row.
+_BYTES_PER_ROW = 24
+
+
+class Window(Stored):
+    """The base of all windows: small immutable values that compare, print and pickle."""
+
+    # Its name on command lines and in files, which never changes.
+    kind: ClassVar[str]
+
+    def _as_native(self, x: StreamsLike, batch: Batch) -> _native.Window:
+        """The window as the extension takes it, which has a constructor of the same name."""
+        native: _native.Window = getattr(_native.Window, self.kind)(**vars(self))
+        return native
+
+    def _keep_counts(self, *names: str) -> None:
+        for name in names:
+            object.__setattr__(self, name, as_integer(getattr(self, name), name, 1))
+
+
+@dataclass(frozen=True)
+class Sliding(Window):
+    """The windows ``x[i : i + length]``, for ``i = 0, step, ...`` while they fit.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([0, 1, 3, 6], 1, window=ss.Sliding(3)).tolist()
+    [[3.0], [5.0]]
+    """
+
+    length: int
+    step: int = 1
+    kind = "sliding"
+
+    def __post_init__(self) -> None:
+        self._keep_counts("length", "step")
+
+
+@dataclass(frozen=True)
+class Expanding(Window):
+    """The windows ``x[: i + 1]``, for ``i = step, 2 * step, ...``.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([0, 1, 3, 6], 1, window=ss.Expanding()).tolist()
+    [[1.0], [3.0], [6.0]]
+    """
+
+    step: int = 1
+    kind = "expanding"
+
+    def __post_init__(self) -> None:
+        self._keep_counts("step")
+
+
+@dataclass(frozen=True)
+class Dyadic(Window):
+    """The whole stream, its halves, its quarters and so on: ``2**levels - 1`` windows.
+
+    Neighbors share their end point, so no increment is lost.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([0, 1, 3, 6, 10], 1, window=ss.Dyadic(2)).tolist()
+    [[10.0], [3.0], [7.0]]
+    """
+
+    levels: int
+    kind = "dyadic"
+
+    def __post_init__(self) -> None:
+        self._keep_counts("levels")
+
+
+@dataclass(frozen=True)
+class Intervals(Window):
+    """The windows ``x[start:stop]``, which must lie within every stream.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([0, 1, 3, 6], 1, window=ss.Intervals([0, 2], [2, 4])).tolist()
+    [[1.0], [3.0]]
+    """
+
+    starts: Sequence[int]
+    stops: Sequence[int]
+    kind = "intervals"
+
+    def __post_init__(self) -> None:
+        for name in ("starts", "stops"):
+            object.__setattr__(self, name, as_integer_tuple(getattr(self, name), name))
+        if len(self.starts) != len(self.stops):
+            raise InvalidValue(f"there are {len(self.starts)} starts, but {len(self.stops)} stops")
+        empty = np.flatnonzero(np.greater_equal(self.starts, self.stops))
+        if empty.size:
+            start, stop = self.starts[empty[0]], self.stops[empty[0]]
+            raise InvalidValue(
+                f"interval {empty[0]} runs from {start} to {stop}, so it has no points"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Trailing(Window):
+    """Windows by the clock: from the point in force `duration` ago, up to each point.
+
+    Parameters
+    ----------
+    duration : str, timedelta, float or None
+        Such as ``"90s"``; ``None`` takes all history. A number is in seconds, or in the unit of
+        numeric times, or in steps if there are no times. Text and timedeltas read numeric times
+        as seconds.
+    at : table, optional
+        Queries, with the streams' ``by`` and ``time`` columns. Then there is one row for each, in
+        order, which counts back from the query's time and uses strictly earlier points. With none,
+        the row is zero.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ticks = ss.Streams([0, 1, 3, 6], [0, 4], times=[0, 10, 11, 12])
+    >>> ss.signature(ticks, 1, window=ss.Trailing(2)).tolist()
+    [[0.0], [1.0], [3.0], [5.0]]
+    """
+
+    duration: Duration | None
+    at: TableLike | ArrayLike | None = None
+    kind = "trailing"
+
+    def __post_init__(self) -> None:
+        as_seconds(self.duration)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Trailing):
+            return NotImplemented
+        return as_seconds(self.duration) == as_seconds(other.duration) and _same(self.at, other.at)
+
+    def __hash__(self) -> int:
+        return hash(as_seconds(self.duration))
+
+    def __repr__(self) -> str:
+        at = f", at=<{type(self.at).__name__}>" if self.at is not None else ""
+        return f"Trailing(duration={self.duration!r}{at})"
+
+    def _as_native(self, x: StreamsLike, batch: Batch) -> _native.Window:
+        if batch.clock is None and not (self.duration is None or is_number(self.duration)):
+            raise InvalidValue(
+                f"{self!r} needs times, but x has none; pass Streams with times, or a number of "
+                "steps as the duration"
+            )
+        duration = as_seconds(self.duration)
+        if self.at is None:
+            return _native.Window.trailing(duration=duration)
+        streams, times = map(np.ascontiguousarray, locate(as_streams(x), self.at))
+        return _native.Window.queries(duration=duration, streams=streams, times=times)
+
+
+@dataclass(frozen=True, eq=False)
+class Slices(Window):
+    """`Intervals` that are known to be valid, and too many to check one by one."""
+
+    starts: Ints
+    stops: Ints
+
+    def _as_native(self, x: StreamsLike, batch: Batch) -> _native.Window:
+        return _native.Window.intervals(starts=self.starts.tolist(), stops=self.stops.tolist())
+
+
+WINDOWS: dict[str, type[Window]] = {
+    window.kind: window for window in Window.__subclasses__() if hasattr(window, "kind")
+}
+
+
+def _same(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    if isinstance(a, Mapping):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
+    return bool(a.equals(b)) if hasattr(a, "equals") else np.array_equal(a, b)
+
+
+def as_window(window: object) -> Window:
+    if not isinstance(window, Window) or type(window) is Window:
+        raise InvalidType(f"window must be a window, such as Sliding(10), not {window!r}")
+    return window
+
+
+def plan_rows(
+    x: StreamsLike, batch: Batch, window: Window | None
+) -> tuple[_native.Window | None, tuple[int, ...]]:
+    """The window as the extension takes it, and the leading axes of the result."""
+    if window is None:
+        return None, batch.shape
+    native = window._as_native(x, batch)
+    rows = native.count(batch)
+    check_memory(rows * _BYTES_PER_ROW, f"listing {rows:,} windows")
+    return native, (rows,) if batch.points is None else (
+        *batch.shape,
+        native.count_in(batch.points),
+    )
+
+
+def window_bounds(streams: Streams, window: Window) -> tuple[Ints, Ints, Ints]:
+    """Each row's stream (-1 if it has no points), first point, and one past its last."""
+    batch = as_batch(streams)
+    native = plan_rows(streams, batch, as_window(window))[0]
+    assert native is not None
+    return native.bounds(batch)

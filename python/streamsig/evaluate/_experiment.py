@@ -1,0 +1,96 @@
+"""Fitting and testing one model on many splits of the same streams."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import threadpool_limits
+
+from streamsig._samples.features import signature_features
+from streamsig._samples.inputs import read_streams, take_samples
+from streamsig._samples.scores import NAMES, check_classifier, scores_of
+from streamsig._samples.splits import Split, Splits
+from streamsig._transforms.settings import Settings
+from streamsig._utils.checks import checking
+from streamsig._utils.threads import thread_count
+from streamsig._utils.typing import Floats
+from streamsig.errors import InvalidValue
+from streamsig.evaluate._indicators import Indicators, measure
+from streamsig.learn import SignatureLassoClassifier
+
+# A run shorter than this, in seconds, shows no progress and starts no processes.
+_BRIEF = 2.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    learning: Indicators
+    test: Indicators
+    words: Sequence[str]
+
+
+class Experiment(Splits):
+    """A model and labeled streams."""
+
+    def __init__(
+        self, model: BaseEstimator, X: Any, y: ArrayLike, groups: ArrayLike | None
+    ) -> None:
+        check_classifier(model)
+        self._model = clone(model)
+        if isinstance(getattr(model, "cv", None), Iterable):
+            raise InvalidValue("model.cv lists fixed folds, which fit no split; pass a splitter")
+        # A subclass may do anything with `X`, so only the class itself shares its signatures.
+        if type(model) is SignatureLassoClassifier:
+            settings = Settings.of(model.depth, embed=model.embed)
+            X = signature_features(settings, read_streams(X, "X"), model.n_jobs)
+        self._data = X
+        with checking("X"):
+            super().__init__(len(X), y, groups)
+
+    def run(self, trials: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
+        outcomes = []
+        shown, due = False, time.monotonic() + _BRIEF
+        for outcome in self._outcomes(trials, thread_count(n_jobs)):
+            outcomes.append(outcome)
+            last = len(outcomes) == len(trials)
+            if progress and (shown if last else time.monotonic() > due):
+                count = f"\rfitted {len(outcomes)} of {len(trials)} models"
+                print(count, end="\n" if last else "", file=sys.stderr, flush=True)
+                shown, due = True, time.monotonic() + (0.2 if sys.stderr.isatty() else 5)
+        return outcomes
+
+    def _outcomes(self, trials: list[Split], workers: int) -> Iterator[Outcome]:
+        # One BLAS thread, here and in the workers, keeps results the same for any `n_jobs`.
+        with threadpool_limits(1, user_api="blas"):
+            start = time.monotonic()
+            yield self._try(trials[0])
+            if (time.monotonic() - start) * len(trials) < 2 * _BRIEF:
+                workers = 1
+            parallel = Parallel(workers, return_as="generator")
+            yield from parallel(delayed(self._try)(trial) for trial in trials[1:])
+
+    def _try(self, trial: Split) -> Outcome:
+        model, y, rows = clone(self._model), trial.y, trial.learning
+        groups = None if self.groups is None else self.groups[rows]
+        takes_groups = groups is not None and has_fit_parameter(model, "groups")
+        model.fit(
+            take_samples(self._data, rows), y[rows], **{"groups": groups} if takes_groups else {}
+        )
+        scores, predicted = scores_of(model, self._data), model.predict(self._data)
+        learning, test = (
+            measure(model.classes_, y[part], scores[part], predicted[part])
+            for part in (trial.learning, trial.test)
+        )
+        return Outcome(learning, test, getattr(model, "words_", ()))
+
+
+def collect(results: Sequence[Indicators], *shape: int) -> dict[str, Floats]:
+    """An array of this shape for each indicator."""
+    return {key: np.reshape([getattr(result, key) for result in results], shape) for key in NAMES}

@@ -1,0 +1,255 @@
+"""Any mix of input files as one sequence of typed rows."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsig._disk.paths import Inputs, find_files, format_of
+from streamsig._streams.layout import Layout, as_columns
+from streamsig._tables.arrow import holds_numbers
+from streamsig._utils.checks import check_choice
+from streamsig._utils.typing import Columns
+from streamsig.errors import InvalidValue
+from streamsig.files._read.binary import NpySource, ParquetSource
+from streamsig.files._read.csv import CsvSource
+from streamsig.files._read.source import (
+    STREAM_NUMBER,
+    FileColumn,
+    Source,
+    fold,
+    with_path_in_errors,
+)
+from streamsig.files._read.stamps import TimeReader
+from streamsig.files._read.text import NumberReader
+
+
+class TextOptions(NamedTuple):
+    """How text files are spelled, where they cannot say so themselves."""
+
+    time_format: str | None
+    decimal: str | None
+    encoding: str
+
+
+class Rows:
+    """The key, time and number columns of `inputs`, under the names that the user gave."""
+
+    def __init__(
+        self, inputs: Inputs, layout: Layout, text: TextOptions, label: str | None = None
+    ) -> None:
+        time_format, self._decimal, encoding = text
+        check_choice(self._decimal, "decimal", (None, ".", ","))
+        self.by, self.time, chosen, labels = (
+            [str(name) for name in names or []]
+            for names in (layout.by, layout.time, layout.columns, as_columns(label, "label"))
+        )
+        labels = [name for name in labels if name not in self.by]
+        named = [*self.by, *labels, *self.time, *chosen]
+        self.sources = [_open(path, named, chosen, encoding) for path in find_files(inputs)]
+        if not self.by and any(source.stream_count is not None for source in self.sources):
+            self._number_streams()
+        self._keys = [*self.by, *labels]
+        self.columns = chosen or self._other_columns([*self._keys, *self.time])
+        self._advice = "" if chosen else ". If it is no channel, list those that are with `columns`"
+        names = [*self._keys, *self.time, *self.columns]
+        for source in self.sources:
+            _check_columns(source, names)
+        self._times = {
+            name: TimeReader(partial(self._text, name), None if i else time_format)
+            for i, name in enumerate(self.time)
+        }
+        if any(self._times[name].is_clock for name in self.time[1:]):
+            raise InvalidValue(
+                "further time columns only break ties, and are not added to the first. For a "
+                "date and a time of day, put the date in `by` and the time of day in `time`"
+            )
+        types = [*map(self._key_type, self._keys), *map(self._time_type, self.time)]
+        types += [self._number_type()] * len(self.columns)
+        self.schema = pa.schema(zip(names, types, strict=True))
+        self.layout = layout._replace(by=[*self.by], time=[*self.time], columns=[*self.columns])
+
+    def _number_streams(self) -> None:
+        count = 0
+        for source in self.sources:
+            if source.stream_count is None:
+                raise InvalidValue(f"{source.path} is in long form, unlike other inputs; give `by`")
+            source.first_stream = count
+            count += source.stream_count
+        self.by = [STREAM_NUMBER]
+
+    def _other_columns(self, taken: list[str]) -> list[str]:
+        def others(source: Source) -> list[str]:
+            used = [source.find(name) for name in taken]
+            return [name for name in source.channels() if source.find(name) not in used]
+
+        first = self.sources[0]
+        columns = others(first)
+        if not columns:
+            raise InvalidValue(f"{first.path} has no other column to serve as a channel")
+        for source in self.sources[1:]:
+            if set(map(fold, others(source))) != set(map(fold, columns)):
+                raise InvalidValue(
+                    f"{first.path} has the channels {columns}, but {source.path} has "
+                    f"{others(source)}. Choose among them with `columns`"
+                )
+        return columns
+
+    def _text(self, name: str) -> Iterator[FileColumn]:
+        for source in self.sources:
+            if source.type_of(name) == pa.string():
+                yield from source.column(name)
+
+    def _key_type(self, name: str) -> pa.DataType:
+        """Untyped keys are integers only if all of them are spelled as one: 007 is not."""
+        typed = {s.type_of(name) for s in self.sources if not s.is_untyped(name)}
+        if any(source.is_untyped(name) for source in self.sources):
+            integers = all(map(pa.types.is_integer, typed)) and all(
+                _are_integers(part.values) for part in self._text(name)
+            )
+            return pa.int64() if integers else pa.string()
+        return pa.string() if pa.string() in typed else self._common_type(name, typed)
+
+    def _time_type(self, name: str) -> pa.DataType:
+        types = {source.type_of(name) for source in self.sources}
+        if pa.string() in types:
+            types = types - {pa.string()} | {self._times[name].type}
+        return self._common_type(name, types)
+
+    def _common_type(self, name: str, types: set[pa.DataType]) -> pa.DataType:
+        schemas = [pa.schema([(name, kind)]) for kind in types]
+        try:
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            files = {source.type_of(name): source.path for source in self.sources}
+            kinds = " and ".join(f"{kind} in {path}" for kind, path in files.items())
+            raise InvalidValue(f"column {name!r} is {kinds}, which do not go together") from None
+
+    def _number_type(self) -> pa.DataType:
+        types = set()
+        for source in self.sources:
+            for name in self.columns:
+                types.add(kind := source.type_of(name))
+                if not holds_numbers(kind) and kind != pa.string():
+                    raise InvalidValue(
+                        f"{source.path}: column {name!r} holds {kind}, not numbers{self._advice}"
+                    )
+        return pa.float32() if types == {pa.float32()} else pa.float64()
+
+    def batches(
+        self, complete: Collection[str] = (), names: list[str] | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """All rows, in the order of the files. No value may be missing in `complete` columns."""
+        schema = pa.schema(map(self.schema.field, names or self.schema.names))
+        for source in self.sources:
+            numeric = [name for name in self.time if self._times[name].type == pa.float64()]
+            text = [n for n in [*self.columns, *numeric] if source.type_of(n) == pa.string()]
+            numbers = NumberReader(source, text, self._decimal)
+            for columns in source.read(schema.names):
+                with with_path_in_errors(source.path):
+                    arrays = [self._convert(column, numbers) for column in columns]
+                for column, values in zip(columns, arrays, strict=True):
+                    self._check(column, values, column.name in complete)
+                if len(arrays[0]):
+                    yield pa.record_batch(arrays, schema=schema)
+
+    def _convert(self, column: FileColumn, numbers: NumberReader) -> pa.Array:
+        values, is_channel = column.values, column.name in self.columns
+        if values.type == pa.string():
+            if is_channel:
+                values = numbers(column, self._advice)
+            elif column.name in self._times:
+                values = self._times[column.name](column, numbers)
+        return values.cast(self.schema.field(column.name).type, safe=not is_channel)
+
+    def _check(self, column: FileColumn, values: pa.Array, complete: bool) -> None:
+        floating = pa.types.is_floating(values.type)
+        if not values.null_count and (not floating or np.isfinite(values.to_numpy()).all()):
+            return
+        if floating:
+            column.refuse(pc.is_inf(values), "which is not a finite number")
+        if complete:
+            remedy = "`missing='drop'`" + " or `missing='ffill'`" * (column.name in self.columns)
+            column.refuse(
+                values.is_null(nan_is_null=True), f"so a value is missing. Mend it, or use {remedy}"
+            )
+
+
+def _open(path: Path, named: list[str], channels: list[str], encoding: str) -> Source:
+    match format_of(path):
+        case "csv":
+            return CsvSource(path, named, encoding)
+        case "npy":
+            return NpySource(path)
+        case "parquet":
+            return ParquetSource(path, channels)
+    if not path.suffix:  # as Hive and Athena write them
+        return ParquetSource(path, channels)
+    raise InvalidValue(
+        f"{path} is not named like a file that streamsig reads: .parquet, .npy, or .csv, .tsv "
+        "or .txt, which may be followed by .gz, .zst, .bz2 or .lz4"
+    )
+
+
+def _check_columns(source: Source, names: list[str]) -> None:
+    for name in names:
+        if pa.types.is_nested(kind := source.type_of(name)):
+            raise InvalidValue(f"{source.path}: column {name!r} holds {kind}, not plain values")
+    fields = [source.find(name) for name in names]
+    for field, count in Counter(fields).items():
+        if count > 1:
+            raise InvalidValue(
+                f"column {names[fields.index(field)]!r} is named more than once among the keys, "
+                "times and channels. To make time a channel, use the time embedding"
+            )
+
+
+def _are_integers(values: pa.Array) -> bool:
+    try:
+        return not pc.not_equal(values.cast(pa.int64()).cast(pa.string()), values).true_count
+    except pa.ArrowInvalid:
+        return False
+
+
+def read_table(
+    inputs: Inputs,
+    *,
+    by: Columns = None,
+    time: Columns = None,
+    columns: Columns = None,
+    time_format: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> pa.Table:
+    r"""Read key, time and number columns of files into memory, as `write_features` reads them.
+
+    Parameters
+    ----------
+    inputs, by, time, columns, time_format, decimal, encoding
+        As in `write_features`.
+
+    Returns
+    -------
+    pyarrow.Table
+        The columns `by`, `time` and `columns` under those names, with rows in the order of the
+        files. Missing values are null or NaN.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from streamsig.files import read_table
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = Path(folder.name, "ticks.csv")
+    >>> _ = path.write_text("Ticks\nID;Bid Size\n007;1,5\n7;2\n")
+    >>> read_table(path, by="id", columns="bid_size").to_pydict()
+    {'id': ['007', '7'], 'bid_size': [1.5, 2.0]}
+    >>> folder.cleanup()
+    """
+    rows = Rows(inputs, Layout.of(by, time, columns), TextOptions(time_format, decimal, encoding))
+    return pa.Table.from_batches(rows.batches(), rows.schema)

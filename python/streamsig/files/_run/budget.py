@@ -1,0 +1,64 @@
+"""The memory that a run may use."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from streamsig.errors import InvalidValue, TooLarge
+
+_LEAST = 100_000_000
+# Parquet's writer takes about this much for each column, whatever the number of rows.
+_BYTES_PER_COLUMN = 20_000
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How the bytes of memory are shared out. Each part is held in a few copies at once."""
+
+    total: int
+
+    @classmethod
+    def of(cls, memory: int | str) -> Self:
+        size = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])(I?))?B?", str(memory).strip().upper())
+        if size is None:
+            raise InvalidValue(f"memory must be a size such as 500MB or 4GB, not {memory!r}")
+        count = float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2] or " ")
+        if count < _LEAST:
+            raise InvalidValue(f"memory must be at least {_LEAST // 10**6}MB, not {memory!r}")
+        return cls(int(count))
+
+    def check_width(self, width: int) -> None:
+        if (needed := width * _BYTES_PER_COLUMN) > self.total:
+            raise TooLarge(
+                f"{width:,} columns of features need `memory='{needed // 10**6 + 1}MB'` or more. "
+                "A lower `depth`, or `log`, gives fewer"
+            )
+
+    @property
+    def sorting(self) -> int:
+        return self.total // 2
+
+    @property
+    def sorted_row(self) -> int:
+        """DuckDB holds many blocks of 2,048 rows at once."""
+        return self.sorting // (32 * 2048)
+
+    @property
+    def chunk(self) -> int:
+        return min(self.total // 64, 8 << 20)
+
+    @property
+    def stream(self) -> int:
+        return self.total // 8
+
+    @property
+    def features(self) -> int:
+        return min(self.total // 16, 256 << 20)
+
+    def row_group(self, width: int) -> int:
+        """Larger for wide files, since Parquet's footer grows with each group and column."""
+        return min(max(self.features // 2, width << 18), self.total // 6)
+
+    @property
+    def pending_chunks(self) -> int:
+        return self.total // 8 // self.chunk

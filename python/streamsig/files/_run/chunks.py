@@ -1,0 +1,144 @@
+"""Rows, grouped by key, cut into batches of whole streams, of a size that fits in memory."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsig._streams.container import Streams, from_parts, points_of
+from streamsig._streams.from_frame import read_frame
+from streamsig._streams.layout import Layout
+from streamsig._tables.arrow import with_column
+from streamsig._time.durations import as_length
+from streamsig._transforms.settings import Settings
+from streamsig._utils.checks import is_number
+from streamsig._utils.runs import fill_forward
+from streamsig._windows.rules import Slices, window_bounds
+from streamsig.errors import TooLarge
+from streamsig.files._run.order import Batches, checked
+
+
+def streams_of(table: pa.Table, layout: Layout) -> Streams:
+    """`Streams.from_frame`, in a unit that holds any bucket's edges, so that chunks' keys agree."""
+    if layout.every is not None and not is_number(layout.every):
+        times = table[layout.time[0]]
+        kind = times.type
+        if pa.types.is_temporal(kind) and not pa.types.is_time(kind):
+            unit = "d" if pa.types.is_date(kind) else kind.unit
+            if as_length(layout.every, "every") % as_length(f"1{unit}", "unit"):
+                finer = pa.timestamp("ns", getattr(kind, "tz", None))
+                times = times.cast(pa.duration("ns") if pa.types.is_duration(kind) else finer)
+                table = with_column(table, layout.time[0], times)
+    return from_parts(read_frame(table, layout))
+
+
+def chunks(
+    batches: Batches, layout: Layout, size: int, limit: int, in_parts: bool
+) -> Iterator[pa.Table | Iterator[pa.Table]]:
+    """Tables of about `size` bytes that split no stream.
+
+    A stream of over `limit` bytes is refused or, with `in_parts`, comes as an iterator of its
+    parts, which must be used up before the next chunk is asked for.
+    """
+    batches = iter(batches)
+    held: list[pa.RecordBatch] = []
+    total, due = 0, size
+    for batch in batches:
+        held.append(batch)
+        total += batch.nbytes
+        if total < due:
+            continue
+        whole, rest = _cut(pa.Table.from_batches(held), layout)
+        if len(whole):
+            yield whole
+        held, total = rest.to_batches(), rest.nbytes
+        if total > limit:
+            key = rest.select(layout.by).slice(0, 1)
+            if not in_parts:
+                raise TooLarge(
+                    f"the stream {key.to_pylist()[0] if layout.by else 'of all rows'} has over "
+                    f"{len(rest):,} points, more than the memory budget holds for these settings. "
+                    "Cut it finer with `by` or `every`, or raise `memory`"
+                )
+            rows, held, total = chain(held, batches), [], 0
+            yield _parts(checked(_rows_of(key, rows, held), layout.time, within=[]), layout)
+        due = max(size, min(2 * total, limit))
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _has_key(rows: pa.Table | pa.RecordBatch, key: pa.Table) -> pa.Array:
+    return reduce(pc.and_, (pc.equal(rows[name], key[name][0]) for name in key.column_names))
+
+
+def _rows_of(key: pa.Table, batches: Batches, after: list[pa.RecordBatch]) -> Batches:
+    """The leading rows that have `key`. The rest of their last batch goes to `after`."""
+    for batch in batches:
+        count = _has_key(batch, key).true_count if key.num_columns else len(batch)
+        if count:
+            yield batch.slice(0, count)
+        if count < len(batch):
+            after.append(batch.slice(count))
+            return
+
+
+def _parts(batches: Batches, layout: Layout) -> Iterator[pa.Table]:
+    last: list[pa.RecordBatch] = []
+    for batch in batches:
+        part = _filled(pa.Table.from_batches([*last, batch]), layout).slice(len(last))
+        last = part.slice(len(part) - 1).combine_chunks().to_batches()
+        yield part
+
+
+def _filled(rows: pa.Table, layout: Layout) -> pa.Table:
+    """The rows of one key, filled forward if so asked, so that this survives a cut."""
+    for name in (layout.columns or []) if layout.missing == "ffill" else []:
+        values = np.array(rows[name])
+        fill_forward(values, np.array([0, len(values)]))
+        rows = with_column(rows, name, values)
+    return rows
+
+
+def _cut(table: pa.Table, layout: Layout) -> tuple[pa.Table, pa.Table]:
+    """The rows before the last stream, and those of it, which may go on in later rows."""
+    key = table.select(layout.by).slice(len(table) - 1)
+    key_start = pc.index(_has_key(table, key), True).as_py() if layout.by else 0
+    last_key = table.slice(key_start)
+    if layout.every is None:
+        return table.slice(0, key_start), last_key
+    clock = pa.table({"time": last_key[layout.time[0]], "value": np.zeros(len(last_key))})
+    start = int(Streams.from_frame(clock, time="time", every=layout.every).offsets[-2])
+    return table.slice(0, key_start + start), _filled(last_key, layout).slice(start)
+
+
+def pieces(
+    streams: Streams, keys: pa.Table, settings: Settings, max_rows: int
+) -> Iterator[tuple[Settings, Streams, pa.Table]]:
+    """The settings, streams and keys for each run of at most `max_rows` rows of features."""
+    if len(keys) <= max_rows:
+        yield settings, streams, keys
+    elif settings.window is None:
+        for first in range(0, len(keys), max_rows):
+            yield settings, streams[first : first + max_rows], keys.slice(first, max_rows)
+    else:
+        owners, starts, stops = window_bounds(streams, settings.window)
+        first = 0
+        while first < len(keys):
+            end = min(first + max_rows, len(keys))
+            owner = owners[first]
+            if end < len(keys) and owners[end] != owner:
+                end = int(np.searchsorted(owners, owners[end]))
+            continued = first > 0 and owners[first - 1] == owner
+            if continued or (end < len(keys) and owners[end] == owner):
+                # One stream has too many windows: spell out some, over just their points.
+                end = min(end, int(np.searchsorted(owners, owner, side="right")))
+                low, high = starts[first:end].min(), stops[first:end].max()
+                window = Slices(starts[first:end] - low, stops[first:end] - low)
+                part = points_of(streams, slice(*(streams.offsets[owner] + [low, high])))
+                yield settings._replace(window=window), part, keys.slice(first, end - first)
+            else:
+                yield settings, streams[owner : owners[end - 1] + 1], keys.slice(first, end - first)
+            first = end

@@ -1,0 +1,248 @@
+"""One run from rows to tables of features."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsig._streams.container import Streams
+from streamsig._streams.layout import Layout
+from streamsig._tables.arrow import changes, with_column
+from streamsig._transforms.names import names_for
+from streamsig._transforms.running import RunningExpectedSignature, running_mean
+from streamsig._transforms.settings import Settings
+from streamsig._transforms.tables import feature_table, with_features
+from streamsig._utils.threads import thread_count
+from streamsig._windows.keys import window_keys
+from streamsig._windows.rules import window_bounds
+from streamsig.errors import InvalidValue
+from streamsig.files._read.rows import Rows
+from streamsig.files._run import long
+from streamsig.files._run.budget import Budget
+from streamsig.files._run.chunks import chunks, pieces, streams_of
+from streamsig.files._run.order import Batches, OutOfOrder, ahead, checked, run_starts, sort
+from streamsig.files._run.progress import RowProgress
+from streamsig.files._run.workers import Run, Task
+
+
+@dataclass
+class Job:
+    rows: Rows
+    settings: Settings
+    expected: bool
+    label: str | None
+    budget: Budget
+    scratch: Path
+    n_jobs: int | None
+    run: Run
+    progress: RowProgress
+
+    def __post_init__(self) -> None:
+        self.layout = self.rows.layout
+        self.names = names_for(self.settings, tuple(self.rows.columns))
+        # The columns by which the rows of a key must ascend for `chunks` to cut among them.
+        self._order_in_key = self.rows.time if self.layout.every is not None else []
+        self.counts: Counter[str] = Counter()
+        self._readers = ExitStack()  # they have threads, which must end before the scratch folder
+        estimates = [source.row_estimate for source in self.rows.sources]
+        self._total = None if None in estimates else sum(filter(None, estimates))
+
+    def write(self, write: Callable[[Iterator[pa.Table]], int]) -> int:
+        """Give `write` the results in order of their keys, by the cheapest way that the rows allow.
+
+        Only reading shows whether they do, so `write` may be interrupted and called anew.
+        """
+        for way in (self._from_sorted, self._from_grouped):
+            with suppress(OutOfOrder), self._readers:
+                return write(way())
+        with self._readers:
+            return write(self._from_any_order())
+
+    def _from_sorted(self) -> Iterator[pa.Table]:
+        return self._results(self._checked([*self.rows.by, *self._order_in_key], within=[]))
+
+    def _from_grouped(self) -> Iterator[pa.Table]:
+        """With each key's rows together, sorting the results can replace sorting the rows."""
+        by, row_bytes = self.rows.by, 0 if self.expected else 8 * len(self.names)
+        if not by or self.settings.window is not None or row_bytes > self.budget.sorted_row:
+            raise OutOfOrder
+        keys = self._count_grouped_keys()
+        if keys * row_bytes > self.counts["rows"] * 8 * len(self.rows.schema):
+            raise OutOfOrder
+        results = self._results(self._checked(self._order_in_key, within=by))
+        if self.expected:
+            yield from results
+            return
+        batches = self._sort((batch for table in results for batch in table.to_batches()), by)
+        for batch in self.progress.count(batches, "Writing", None):
+            yield pa.Table.from_batches([batch])
+
+    def _from_any_order(self) -> Iterator[pa.Table]:
+        # By time too, which costs little more here and spares sorting each chunk.
+        batches = self.progress.count(self._read(), "Sorting", self._total)
+        return self._results(self._sort(batches, [*self.rows.by, *self.rows.time]))
+
+    def _count_grouped_keys(self) -> int:
+        """The number of keys, provided that none comes back after another."""
+        by = self.rows.by
+        runs = 0
+
+        def starts() -> Iterator[pa.RecordBatch]:
+            nonlocal runs
+            for batch in run_starts(
+                self.progress.count(self._read(by), "Scanning", self._total), by
+            ):
+                # A repeat within one batch settles it early.
+                if len(pa.table(batch).group_by(by, use_threads=False).aggregate([])) < len(batch):
+                    raise OutOfOrder
+                runs += len(batch)
+                yield batch
+
+        if sum(map(len, run_starts(self._sort(starts(), by), by))) < runs:
+            raise OutOfOrder
+        return runs
+
+    def _sort(self, batches: Batches, order: list[str]) -> Iterator[pa.RecordBatch]:
+        rows = sort(batches, order, self.budget.sorting, self.scratch, thread_count(self.n_jobs))
+        return self._readers.enter_context(closing(rows))
+
+    def _checked(self, order: list[str], within: list[str]) -> Iterator[pa.RecordBatch]:
+        return self._readers.enter_context(closing(ahead(checked(self._read(), order, within))))
+
+    def _read(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """From the start, the rows that have a key and a time."""
+        self.counts.clear()
+        names, missing = names or self.rows.schema.names, self.layout.missing
+        keys = [name for name in names if name not in self.rows.columns]
+        for batch in self.rows.batches({"raise": names, "ffill": keys, "drop": []}[missing], names):
+            self.counts["rows"] += len(batch)
+            for name in keys if missing == "drop" else []:
+                absent = batch[name].is_null(nan_is_null=True)
+                batch = batch.filter(pc.invert(absent)) if absent.true_count else batch
+            if len(batch):
+                yield batch
+
+    def _results(self, batches: Batches) -> Iterator[pa.Table]:
+        batches = self.progress.count(batches, "Computing", self._total)
+        is_cut = self.layout.every is not None
+        in_parts = not self.expected and not is_cut and long.can_take_parts(self.settings)
+        # The bounds and keys of a stream's windows outweigh its points.
+        limit = self.budget.stream // (1 if self.settings.window is None else 3)
+        tables = chunks(batches, self.layout, self.budget.chunk, limit, in_parts)
+        return self._means(tables) if self.expected else self.run(self._tasks(tables))
+
+    def _streams(self, table: pa.Table, layout: Layout) -> Streams:
+        streams = streams_of(table, layout)
+        self.counts["streams"] += len(streams)
+        self.counts["points"] += len(streams.values)
+        self.counts["dropped"] += 0 if streams.dropped is None else len(streams.dropped)
+        return streams
+
+    def _tasks(self, tables: Iterable[pa.Table | Iterator[pa.Table]]) -> Iterator[Task]:
+        """Each gives a table with a row for each of some streams or windows."""
+        window = self.settings.window
+        for table in tables:
+            if not isinstance(table, pa.Table):
+                yield from self._tasks_of_long(table)
+                continue
+            first = self.counts["streams"]
+            streams = self._streams(table, self.layout)
+            keys = streams.keys
+            if window is not None:
+                owners = window_bounds(streams, window)[0]
+                self.counts["short"] += len(streams) - int(np.count_nonzero(np.bincount(owners)))
+                keys = self._renumbered(window_keys(streams, window), first)
+            yield from self._bounded_tasks(streams, keys, self.settings)
+
+    def _tasks_of_long(self, tables: Iterator[pa.Table]) -> Iterator[Task]:
+        points_before, has_rows = self.counts["points"], False
+
+        def parts() -> Iterator[Streams]:
+            for part in filter(len, (streams_of(table, self.layout) for table in tables)):
+                self.counts["points"] += len(part.values)
+                yield part
+
+        if self.settings.window is not None:
+            for part, keys, settings in long.windows(parts(), self.settings, self.budget.stream):
+                keys, has_rows = self._renumbered(keys, self.counts["streams"]), True
+                yield from self._bounded_tasks(part, keys, settings)
+        elif has_rows := (row := long.whole(parts(), self.settings)) is not None:
+            yield partial(pa.table, row)
+        has_points = self.counts["points"] > points_before
+        self.counts["streams" if has_points else "dropped"] += 1
+        self.counts["short"] += has_points and not has_rows
+
+    def _bounded_tasks(
+        self, streams: Streams, keys: pa.Table, settings: Settings
+    ) -> Iterator[Task]:
+        max_rows = max(1, self.budget.features // (8 * len(self.names)))
+        for own, part, rows in pieces(streams, keys, settings, max_rows):
+            yield partial(feature_table, own, part, rows, self.n_jobs)
+
+    def _renumbered(self, keys: pa.Table, first: int) -> pa.Table:
+        """The keys of windows, with their streams counted through the whole input."""
+        if "stream" in self.rows.by:
+            return keys
+        return with_column(keys, "stream", keys["stream"].to_numpy() + first)
+
+    def _means(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """One table, with the expected signature of each label's streams, or of all."""
+        layout, label = self.layout, self.label
+        if label is not None and label not in layout.by:
+            layout = layout._replace(by=[*layout.by, label])
+        counts: Counter[Any] = Counter()
+
+        def tasks() -> Iterator[Task]:
+            for table in tables:
+                if label is not None and layout is not self.layout:
+                    _check_one_label(table, self.rows.by, label)
+                for value, part in _by_label(self._streams(table, layout), label):
+                    counts[value] += len(part)
+                    yield partial(_labeled_mean, value, self.settings, part, self.n_jobs)
+
+        means: dict[Any, RunningExpectedSignature] = {}
+        for value, mean in self.run(tasks()):
+            if means.setdefault(value, mean) is not mean:
+                means[value].merge(mean)
+        if means:
+            values = sorted(means)
+            keys = {label: pa.array(values, self.rows.schema.field(label).type)} if label else {}
+            keys["n_streams"] = pa.array(counts[value] for value in values)
+            rows = np.array([means[value].value for value in values])
+            yield with_features(pa.table(keys), rows, self.names)
+
+
+def _labeled_mean(value: object, *arguments: Any) -> tuple[object, RunningExpectedSignature]:
+    return value, running_mean(*arguments)
+
+
+def _by_label(streams: Streams, label: str | None) -> Iterator[tuple[Any, Streams]]:
+    if label is None:
+        yield from [(None, streams)] if len(streams) else []
+        return
+    numbered = pa.table({"label": streams.keys[label], "row": np.arange(len(streams))})
+    groups = numbered.group_by("label", use_threads=False).aggregate([("row", "list")])
+    for value, rows in zip(groups["label"], groups["row_list"], strict=True):
+        yield value.as_py(), streams[rows.values.to_numpy()]
+
+
+def _check_one_label(table: pa.Table, by: list[str], label: str) -> None:
+    """Refuse a label that changes within a key, where it would cut a stream in two."""
+    cuts = changes([table[label][:-1]], [table[label][1:]])
+    if by:
+        cuts = pc.and_not(
+            cuts, changes(table[:-1].select(by).columns, table[1:].select(by).columns)
+        )
+    if (row := pc.index(cuts, True).as_py()) >= 0:
+        first, second = table.select([*by, label]).slice(row, 2).to_pylist()
+        raise InvalidValue(
+            f"the label {label!r} changes within a key, from {first} to {second}. To start a new "
+            "stream where it does, add it to `by`"
+        )

@@ -1,0 +1,1 @@
+"""Penalized linear models of standardized features."""

@@ -1,0 +1,126 @@
+"""Ridge, LASSO and minimum-norm least squares on standardized features, from a `Summary`."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from streamsig._samples.features import Scaler
+from streamsig._stored.state import record
+from streamsig._utils.arrays import as_floats
+from streamsig._utils.checks import check_choice, is_number
+from streamsig._utils.typing import Floats, Mask
+from streamsig.errors import InvalidType, InvalidValue
+from streamsig.learn._least_squares.lasso import fit_lasso
+from streamsig.learn._least_squares.ridge import RIDGE_GRID, fit_ridge, ridge_errors
+from streamsig.learn._least_squares.summary import Moments, Summary
+
+
+@record("linear_model")
+@dataclass(frozen=True)
+class LinearModel:
+    """`(values - center) @ coef + level`, with a column of `coef` for each target."""
+
+    center: Floats
+    coef: Floats
+    level: Floats
+    alpha: Floats
+    freedom: Floats  # effective degrees of freedom, without the intercept
+    rows: int
+    targets: Scaler
+
+    def predict(self, values: Floats) -> Floats:
+        return (values - self.center) @ self.coef + self.level
+
+    def errors(self, values: Floats, targets: Floats) -> Floats:
+        """Residuals of training rows, enlarged to the size that they would have on new ones."""
+        spare = 1 - (self.freedom + 1) / self.rows
+        # A fit that passes through every row says nothing of its errors: assume it explains none.
+        informative = spare > 1e-9
+        errors = (targets - self.predict(values)) / np.where(informative, spare, 1.0)
+        return np.where(informative, errors, targets - self.level)
+
+
+def check_penalty(penalty: object, alpha: object) -> None:
+    check_choice(penalty, "penalty", ("ridge", "lasso", None))
+    if alpha is not None and not is_number(alpha):
+        raise InvalidType(f"alpha must be a number, or None to choose it by validation: {alpha!r}")
+    if alpha is not None and not 0 <= float(as_floats(alpha, "alpha")) < np.inf:
+        raise InvalidValue(f"alpha must be finite and not negative, not {alpha}")
+
+
+def solve(
+    summary: Summary,
+    penalty: str | None = "ridge",
+    alpha: float | None = None,
+    *,
+    penalty_scale: Floats | float = 1.0,
+    shared: bool = False,
+) -> LinearModel:
+    """Fit each target, choosing `alpha` on the summary's splits if it is None.
+
+    Ridge and least squares see the standardized features times their `penalty_scale`, so a larger
+    one means less shrinkage. With `shared`, ridge chooses one alpha for all targets.
+    """
+    width, alpha = summary.width, None if alpha is None else float(alpha)
+    whole = Moments.pool(summary.parts)
+    scaler = summary.scaler(whole)
+    lasso = penalty == "lasso" and alpha != 0
+    gains = (1.0 if lasso else penalty_scale) / scaler.scale[:width]
+    varying = np.flatnonzero(gains)
+    columns = np.r_[varying, width : len(whole.mean)]
+    factors = np.r_[gains[varying], np.ones(len(whole.mean) - width)]
+
+    def standardized(part: Moments) -> Moments:
+        mean = (part.mean - whole.mean)[columns] * factors
+        return Moments(part.weight, mean, part.factor[:, columns] * factors)
+
+    coef = np.zeros((width, len(whole.mean) - width))
+    alphas, freedom = np.full(coef.shape[1], alpha or 0.0), np.zeros(coef.shape[1])
+    if len(varying):
+        summary = replace(
+            summary, parts=tuple(map(standardized, summary.parts)), width=len(varying)
+        )
+        if lasso:
+            found, alphas, freedom = _lasso(summary, alpha, scaler.constant[width:])
+        else:
+            if penalty is None:
+                alphas[:] = 0.0
+            elif alpha is None:
+                errors = ridge_errors(summary)
+                if shared:
+                    errors = errors @ scaler.scale[width:, None] ** -2.0
+                alphas[:] = whole.weight * RIDGE_GRID[errors.argmin(axis=0)]
+            found, freedom = fit_ridge(standardized(whole), len(varying), alphas)
+        coef[varying] = found * gains[varying, None]
+    center, level = np.split(whole.mean, [width])
+    return LinearModel(center, coef, level, alphas, freedom, summary.rows, scaler[width:])
+
+
+def _lasso(summary: Summary, alpha: float | None, constant: Mask) -> tuple[Floats, Floats, Floats]:
+    samples = [_stand_ins(part) for part in summary.parts]
+    sizes = [len(sample) for sample in samples]
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    weights = np.array([part.weight for part in summary.parts])[owners] / np.take(sizes, owners)
+    features, targets = np.hsplit(np.vstack(samples), [summary.width])
+    features = np.ascontiguousarray(features)
+    folds = [
+        (np.flatnonzero(np.isin(owners, train)), np.flatnonzero(np.isin(owners, test)))
+        for train, test in summary.splits()
+    ]
+    coef, alphas = np.zeros((summary.width, len(constant))), np.full(len(constant), alpha or 0.0)
+    for target in np.flatnonzero(~constant):
+        fit = fit_lasso(features, targets[:, target], folds, alpha=alpha, weights=weights)
+        coef[:, target], alphas[target] = fit.coef, fit.alpha
+    return coef, alphas, (coef != 0).sum(axis=0).astype(np.float64)
+
+
+def _stand_ins(part: Moments) -> Floats:
+    """Equally weighted rows with the part's mean and covariance, for a solver that wants rows."""
+    if not part.weight:
+        return part.factor[:0]
+    # Add a zero row, then reflect its direction onto that of the ones: columns now sum to zero.
+    root = np.sqrt(len(part.factor) + 1)
+    last = part.factor.sum(axis=0) / root
+    rows = np.vstack([part.factor - last / (root + 1), -last])
+    stand_ins: Floats = part.mean + rows * (root / np.sqrt(part.weight))
+    return stand_ins

@@ -1,0 +1,1 @@
+"""The features and the fit of `SignatureClassifier`."""

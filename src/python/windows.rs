@@ -1,0 +1,110 @@
+//! Windows for Python. Each has a constructor under the name that the Python class declares.
+
+use std::ops::Range;
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+
+use super::arrays::{Batch, times, with_streams};
+use super::borrows::Call;
+use crate::{Queries, Real, Slice, Streams};
+
+type Integers<'py> = Bound<'py, PyArray1<i64>>;
+
+/// Owns what a [`crate::Window`] borrows.
+enum Rule {
+    Plain(crate::Window<'static>),
+    Intervals(Vec<Range<usize>>),
+    Queries { duration: Option<f64>, streams: Vec<Option<usize>>, times: Py<PyAny> },
+}
+
+#[pyclass(frozen, module = "streamsig._native")]
+pub(super) struct Window(Rule);
+
+impl Window {
+    fn with<R>(&self, call: &Call, work: impl FnOnce(crate::Window) -> R) -> PyResult<R> {
+        Ok(match &self.0 {
+            Rule::Plain(window) => work(*window),
+            Rule::Intervals(ranges) => work(crate::Window::Intervals(ranges)),
+            Rule::Queries { duration, streams, times: clock } => {
+                let at = Some(Queries::new(streams, times(call, clock.bind(call.py))?));
+                work(crate::Window::Trailing { duration: *duration, at })
+            }
+        })
+    }
+
+    pub fn slices<T: Real>(&self, call: &Call, streams: &Streams<T>) -> PyResult<Vec<Slice>> {
+        Ok(self.with(call, |window| window.slices(streams))??)
+    }
+}
+
+#[pymethods]
+impl Window {
+    #[staticmethod]
+    #[pyo3(signature = (*, length, step))]
+    fn sliding(length: usize, step: usize) -> Self {
+        Self(Rule::Plain(crate::Window::Sliding { length, step }))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*, step))]
+    fn expanding(step: usize) -> Self {
+        Self(Rule::Plain(crate::Window::Expanding { step }))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*, levels))]
+    fn dyadic(levels: usize) -> Self {
+        Self(Rule::Plain(crate::Window::Dyadic { levels }))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*, starts, stops))]
+    fn intervals(starts: Vec<usize>, stops: Vec<usize>) -> Self {
+        Self(Rule::Intervals(starts.into_iter().zip(stops).map(|(a, b)| a..b).collect()))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (*, duration))]
+    fn trailing(duration: Option<f64>) -> Self {
+        Self(Rule::Plain(crate::Window::Trailing { duration, at: None }))
+    }
+
+    /// A trailing window at each of `times`, in `streams`, of which -1 stands for none.
+    #[staticmethod]
+    #[pyo3(signature = (*, duration, streams, times))]
+    fn queries(duration: Option<f64>, streams: &Bound<PyAny>, times: Py<PyAny>) -> PyResult<Self> {
+        let call = Call::new(streams.py());
+        let streams = call.read::<i64>(streams)?.iter().map(|&i| i.try_into().ok()).collect();
+        Ok(Self(Rule::Queries { duration, streams, times }))
+    }
+
+    /// The number of rows.
+    fn count(&self, py: Python, batch: Batch) -> PyResult<usize> {
+        let call = &Call::new(py);
+        with_streams!(batch, call, T, |streams| Ok(
+            self.with(call, |window| window.count(streams))??
+        ))
+    }
+
+    /// The number of rows for one stream of so many points, once `count` has checked the window.
+    fn count_in(&self, py: Python, points: usize) -> PyResult<usize> {
+        self.with(&Call::new(py), |window| window.count_in(points))
+    }
+
+    /// Each row's stream (-1 if it has no points), first point, and one past its last.
+    fn bounds<'py>(
+        &self,
+        py: Python<'py>,
+        batch: Batch,
+    ) -> PyResult<(Integers<'py>, Integers<'py>, Integers<'py>)> {
+        let call = &Call::new(py);
+        let slices = with_streams!(batch, call, T, |streams| self.slices(call, streams))?;
+        let column = |pick: fn(&Slice) -> i64| PyArray1::from_iter(py, slices.iter().map(pick));
+        Ok((
+            column(|slice| if slice.stop > slice.start { slice.stream as i64 } else { -1 }),
+            column(|slice| slice.start as i64),
+            column(|slice| slice.stop as i64),
+        ))
+    }
+}

@@ -1,0 +1,207 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.preprocessing import StandardScaler
+
+import streamsig as ss
+from streamsig import algebra
+from streamsig._samples import features as sample_features
+from streamsig.learn import ESRegressor
+
+
+@pytest.fixture
+def data(rng):
+    X = rng.normal(size=(303, 10, 2)).cumsum(axis=1)
+    return X, np.sin(X[:, :, 0] / 3).mean(axis=1) + 0.1 * X[:, -1, 1] + rng.normal(0, 0.1, 303)
+
+
+@pytest.mark.parametrize("count", [12, 303])
+@pytest.mark.parametrize(
+    ("penalty", "alpha", "peer", "tolerance"),
+    [
+        ("ridge", 3.0, Ridge(3.0), 1e-9),
+        (None, None, LinearRegression(tol=1e-11), 1e-7),
+    ],
+)
+def test_equals_scikit_learn_on_standardized_features(
+    data, rng, count, penalty, alpha, peer, tolerance
+):
+    X, y = data[0][:count], data[1][:count]
+    weights = rng.uniform(0.1, 3, count)
+    signatures = ss.signature(X, 3)
+    features = StandardScaler().fit_transform(signatures, sample_weight=weights)
+    model = ESRegressor(3, embed=(), penalty=penalty, alpha=alpha).fit(X, y, weights)
+    expected = peer.fit(features, y, sample_weight=weights).predict(features)
+    np.testing.assert_allclose(model.predict(X), expected, atol=tolerance)
+    np.testing.assert_allclose(signatures @ model.coef_ + model.intercept_, model.predict(X))
+
+
+@pytest.mark.parametrize("count", [12, 303])
+def test_lasso_reaches_scikit_learns_objective(data, rng, count):
+    X, y = data[0][:count], data[1][:count]
+    weights, signatures = rng.uniform(0.1, 3, count), ss.signature(X, 3)
+    scaler = StandardScaler().fit(signatures, sample_weight=weights)
+    features = scaler.transform(signatures)
+
+    def objective(predictions, coef):
+        return np.average((predictions - y) ** 2, weights=weights) / 2 + 0.02 * np.abs(coef).sum()
+
+    model = ESRegressor(3, embed=(), penalty="lasso", alpha=0.02).fit(X, y, weights)
+    peer = Lasso(0.02, tol=1e-12, max_iter=100_000).fit(features, y, weights)
+    gap = objective(model.predict(X), model.coef_ * scaler.scale_)
+    gap -= objective(peer.predict(features), peer.coef_)
+    assert abs(gap) <= 1e-4 * y.var()  # the solver's stopping rule
+
+
+@pytest.mark.parametrize("cv", [KFold(4), TimeSeriesSplit(3, gap=5)])
+def test_alpha_has_the_least_validation_error(data, cv):
+    X, y = data
+    features = StandardScaler().fit_transform(ss.signature(X, 4))
+
+    def error(alpha):
+        return sum(
+            np.sum(
+                (Ridge(alpha * len(a) / len(y)).fit(features[a], y[a]).predict(features[b]) - y[b])
+                ** 2
+            )
+            for a, b in cv.split(X)
+        )
+
+    alpha = ESRegressor(embed=(), cv=cv).fit(X, y).alpha_
+    assert error(alpha) < min(error(alpha * 10 ** (step / 3)) for step in (-3, -1, 1, 3))
+
+
+def test_lasso_finds_the_words(rng):
+    X = rng.normal(size=(300, 10, 3)).cumsum(axis=1)
+    y = ss.signature(X, 2, words=[(2,), (0, 1)]) @ [3.0, -2.0] + rng.normal(0, 0.1, 300)
+    coef = ESRegressor(3, embed=(), penalty="lasso").fit(X, y).named_coef_
+    large = {name: round(value, 1) for name, value in coef.items() if abs(value) > 0.05}
+    assert large == {"S(x2)": 3.0, "S(x0,x1)": -2.0}
+
+
+def test_units_do_not_matter(data):
+    X, y = data
+    expected = ESRegressor().fit(X, y).predict(X)
+    actual = ESRegressor().fit(X * [1e-5, 1e7], 1e6 * y).predict(X * [1e-5, 1e7])
+    np.testing.assert_allclose(actual / 1e6, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": None}, {"alpha": 2.0}])
+def test_chunks_batches_and_merges_equal_one_fit(data, options, monkeypatch):
+    X, y = data
+    model = ESRegressor(2, **options)
+    expected = clone(model).fit(X, y)
+    batches = [slice(0, 1), slice(1, 103), slice(103, 110), slice(110, 303)]
+    online = clone(model)
+    for rows in batches:
+        online.partial_fit(X[rows], y[rows]).predict(X[:1])
+    a, b, c, d = (pickle.loads(pickle.dumps(clone(model).partial_fit(X[r], y[r]))) for r in batches)
+    monkeypatch.setattr(sample_features, "_CHUNK_VALUES", 1)
+    for same in (online, a.merge(b).merge(c.merge(d)), clone(model).fit(X, y)):
+        assert same.alpha_ == pytest.approx(expected.alpha_)
+        np.testing.assert_allclose(same.predict(X), expected.predict(X), atol=1e-9)
+
+
+def test_a_refused_batch_changes_nothing(data):
+    X, y = data
+    model = ESRegressor(2).partial_fit(X, y)
+    before = model.predict(X)
+    for bad in [
+        (X * np.nan, y),
+        (X, y[1:]),
+        (X, np.c_[y, y]),
+        (X, y, -np.ones(303)),
+        (X * 1e99, y),
+    ]:
+        with pytest.raises(ValueError, match=r"finite|NaN|streams|targets|overflow"):
+            model.partial_fit(*bad)
+    with pytest.raises(ValueError, match="depth of the other model is 3"):
+        model.merge(ESRegressor(3).fit(X, y))
+    np.testing.assert_array_equal(model.predict(X), before)
+
+
+def test_memory_does_not_grow_with_the_features_of_all_streams(rng, monkeypatch):
+    monkeypatch.setattr(sample_features, "_CHUNK_VALUES", 1 << 16)
+    X = rng.normal(size=(40_000, 3, 2))
+    tracemalloc.start()
+    model = ESRegressor().fit(X, X[:, -1, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(X) * len(model.coef_) * 8 / 4
+
+
+def test_statistics(data):
+    X, y = data
+    model = ESRegressor(2, embed=(), penalty=None).fit(X, y)
+    mse = np.mean((model.predict(X) - y) ** 2)
+    r2 = 1 - mse / y.var()
+    assert model.statistics(X, y) == pytest.approx((mse, r2, 1 - (1 - r2) * 302 / (302 - 6)))
+
+
+def responses(rng, levels):
+    """Inputs that are lines up to `levels`, and outputs whose drift and noise follow them."""
+    steps = rng.normal(size=(len(levels), 4, 2))
+    steps[:, :, 0] = (1 + 0.4 * levels[:, None]) * steps[:, :, 0] + 0.5 * levels[:, None]
+    outputs = np.pad(steps / 2, ((0, 0), (1, 0), (0, 0))).cumsum(axis=1)
+    return levels[:, None] * [0.0, 1.0], outputs
+
+
+@pytest.mark.parametrize("batches", [1, 4])
+def test_covariance_agrees_with_the_shuffle_identity(rng, batches):
+    X, Y = responses(rng, rng.uniform(-1, 1, 200_000))
+    model = ESRegressor(embed=(), target_depth=2)
+    for part in zip(np.split(X, batches), np.split(Y, batches), strict=True):
+        model.partial_fit(*part)
+    for level in (-0.5, 0.6):
+        x, sample = responses(rng, np.full(200_000, level))
+        mean = ss.expected_signature(sample, 4)
+        expected = algebra.covariance(mean, 2, 2)
+        size = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
+        np.testing.assert_allclose(model.predict(x[:1])[0], mean[:6], atol=0.03)
+        np.testing.assert_allclose(
+            model.predict_covariance(x[:1])[0] / size, expected / size, atol=0.06
+        )
+
+
+@pytest.mark.parametrize("count", [3, 40, 2000])
+@pytest.mark.parametrize("penalty", ["ridge", "lasso", None])
+def test_covariance_is_positive_definite_even_far_from_the_data(rng, count, penalty):
+    X, Y = responses(rng, rng.uniform(-1, 1, count))
+    model = ESRegressor(penalty=penalty, target_depth=2, target_embed="time").fit(X, Y)
+    covariance = model.predict_covariance(np.linspace(-3, 3, 50)[:, None] * [0.0, 1.0])
+    assert covariance.shape == (50, 12, 12)
+    assert np.isfinite(np.linalg.cholesky(covariance)).all()
+    assert covariance[:, 1, 1].min() > 1e-3
+    assert model.target_names_[:2] == ["S(time)", "S(x0)"]
+    np.testing.assert_allclose(model.predict(X)[:, 0], 1)
+
+
+def test_constant_targets_have_no_variance(data):
+    model = ESRegressor(2, target_depth=2).fit(data[0], np.ones((303, 4, 2)))
+    assert np.abs(model.predict_covariance(data[0])).max() < 1e-9
+
+
+def test_score_of_streams_ignores_constant_columns(data):
+    X = data[0]
+    model = ESRegressor(2, embed="time", target_depth=2, target_embed="time").fit(X, 2 * X)
+    assert model.score(X, 2 * X) == pytest.approx(1)
+
+
+def test_bad_input(data):
+    X, y = data
+    for streams in (X, list(X)):
+        with pytest.raises(ValueError, match="set target_depth"):
+            ESRegressor().fit(X, streams)
+    for options in ({"penalty": "l2"}, {"alpha": -1}, {"cv": 1}, {"target_depth": 0}):
+        with pytest.raises(ValueError, match=next(iter(options))):
+            ESRegressor(**options).fit(X, y)
+    with pytest.raises(ValueError, match="number of folds"):
+        ESRegressor(cv=KFold()).partial_fit(X, y)
+    with pytest.raises(MemoryError, match="lower depth or target_depth"):
+        ESRegressor(target_depth=8).fit(X[:9], X[:9]).predict_covariance(X)
+    assert not hasattr(ESRegressor(), "predict_covariance")

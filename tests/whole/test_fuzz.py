@@ -1,0 +1,327 @@
+"""Odd arguments to every public function give a right result or a clear error.
+
+Each case is a sound call, of which one or two arguments are replaced. To search further, set
+STREAMSIG_FUZZ to the number of examples for each function.
+"""
+
+import copy
+import os
+import signal
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import odd
+import pandas as pd
+import pyarrow as pa
+import pytest
+import reference
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import streamsig as ss
+from streamsig import algebra, evaluate, learn, market
+from streamsig.errors import StreamsigError
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="the caps need signals and /proc"),
+    pytest.mark.filterwarnings("ignore"),
+]
+fuzz = settings(
+    max_examples=int(os.environ.get("STREAMSIG_FUZZ", 99)), suppress_health_check=list(HealthCheck)
+)
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(3, 5, 2))
+RAGGED = [X[0], X[1, :3]]
+VALUES, OFFSETS, CLOCK = X.reshape(-1, 2), np.array([0, 4, 15]), np.arange(15.0)
+TABLE = pd.DataFrame(
+    {"id": np.arange(15) // 5, "t": (CLOCK * 20).astype("M8[s]"), "a": VALUES[:, 0], "b": CLOCK}
+)
+TIMED = ss.Streams.from_frame(TABLE, by="id", time="t")
+ROWS = ss.signature(X, 2)
+MANY, LABELS = RNG.normal(size=(24, 5, 2)), np.arange(24) % 2
+SERIES = RNG.normal(size=40)
+QUOTES, ORDERS = (
+    pd.DataFrame(t.to_pydict()) if isinstance(t, pa.Table) else t
+    for t in market.simulate_orders(1, 1)
+)
+MODEL = learn.SignatureLassoClassifier(1, alpha=0.01).fit(MANY, LABELS)
+
+
+def windowed(kind):
+    def call(x, **settings):
+        window = kind(**settings)
+        rows = ss.signature(x, 2, window=window)
+        ss.window_keys(x, window)
+        return rows
+
+    return call
+
+
+def embedded(kind):
+    return lambda x, **settings: ss.signature(x, 2, embed=kind(**settings))
+
+
+def featurized(make):
+    return lambda **arguments: ss.signature(make(**arguments), 2, embed="time")
+
+
+def running(points, times, **settings):
+    signature = ss.RunningSignature(**settings)
+    signature.update(points, times)
+    return copy.copy(signature).value
+
+
+def running_mean(x, other, n_jobs, **settings):
+    mean = ss.RunningExpectedSignature(**settings).update(x, n_jobs=n_jobs).merge(other)
+    return mean.value, mean.standard_error
+
+
+def fitted(kind, *methods, fitting=("X", "y")):
+    def call(new, **arguments):
+        data = {name: arguments.pop(name) for name in fitting}
+        model = kind(**arguments).fit(**data)
+        return [getattr(model, method)(new) for method in methods]
+
+    return call
+
+
+def case(function, **arguments):
+    return function, arguments
+
+
+CORE = {"x": X, "depth": 2, "embed": [], "n_jobs": None}
+DATA = {"X": MANY, "y": LABELS, "new": MANY, "n_jobs": 1}
+SPLITS = {"model": MODEL, "X": MANY, "y": LABELS, "test_size": 0.25, "groups": np.arange(24) // 2}
+SPLITS |= {"random_state": 0, "n_jobs": 1, "progress": False}
+BOOK = {"quotes": QUOTES, "time": "time", "by": "symbol", "min_points": 3, "bid": "bid"}
+WEIGHTED = ("X", "y", "sample_weight")
+CASES = {
+    "signature": case(ss.signature, **CORE, window=None, out=np.empty((3, 6))),
+    "list": case(ss.signature, x=RAGGED, depth=2, embed=["time"], words=[[0], [0, 1]]),
+    "logsignature": case(ss.logsignature, **CORE, basis="words", window=None, out=None),
+    "expected_signature": case(ss.expected_signature, **CORE, weights=np.ones(3)),
+    "signature_vjp": case(ss.signature_vjp, **CORE, cotangent=ROWS, window=None, words=None),
+    "logsignature_vjp": case(ss.logsignature_vjp, **CORE, cotangent=ROWS[:, :3], basis="lyndon"),
+    "mean_vjp": case(ss.expected_signature_vjp, **CORE, cotangent=ROWS[0], weights=np.ones(3)),
+    "embed": case(ss.embed, x=X, embed=["axis", "cumsum"]),
+    "words": case(ss.words, channels=2, depth=2),
+    "lyndon_words": case(ss.lyndon_words, channels=2, depth=2),
+    "feature_names": case(ss.feature_names, channels=["a"], depth=2, embed="time", basis="words"),
+    "Time": case(embedded(ss.Time), x=TIMED, normalize=False),
+    "LeadLag": case(embedded(ss.LeadLag), x=TIMED, lag=["a", 1]),
+    "Sliding": case(windowed(ss.Sliding), x=X, length=3, step=2),
+    "Expanding": case(windowed(ss.Expanding), x=RAGGED, step=2),
+    "Dyadic": case(windowed(ss.Dyadic), x=X, levels=2),
+    "Intervals": case(windowed(ss.Intervals), x=X, starts=np.array([0, 1]), stops=[2, 4]),
+    "Trailing": case(windowed(ss.Trailing), x=TIMED, duration="1m", at=TABLE[["id", "t"]]),
+    "window_keys": case(ss.window_keys, x=TIMED, window=ss.Expanding()),
+    "Streams": case(
+        featurized(ss.Streams),
+        values=VALUES,
+        offsets=OFFSETS,
+        channels=["a", "b"],
+        times=CLOCK,
+        keys=TABLE[:2],
+    ),
+    "from_frame": case(
+        featurized(ss.Streams.from_frame),
+        frame=TABLE,
+        by="id",
+        time="t",
+        columns=["a", "b"],
+        every="1m",
+        missing="ffill",
+    ),
+    "from_arrow": case(featurized(ss.Streams.from_arrow), list_array=pa.array(X.tolist())),
+    "from_padded": case(
+        featurized(ss.Streams.from_padded), x=X, lengths=np.array([5, 1, 2]), channel_axis=-1
+    ),
+    "product": case(algebra.product, a=ROWS, b=ROWS[0], channels=2),
+    "inverse": case(algebra.inverse, a=ROWS, channels=2),
+    "log": case(algebra.log, a=ROWS, channels=2, basis="lyndon"),
+    "exp": case(algebra.exp, l=ROWS[:, :3], channels=2, basis="lyndon", depth=2),
+    "shuffle": case(algebra.shuffle, u=[0, 1], v=np.array([1])),
+    "covariance": case(algebra.covariance, expected=ROWS, channels=2, depth=1),
+    "running_length": case(
+        running, channels=2, depth=2, embed=["time"], length=3, points=VALUES, times=None
+    ),
+    "running_duration": case(
+        running, channels=2, depth=2, duration=2.5, points=VALUES, times=CLOCK
+    ),
+    "running_mean": case(running_mean, **CORE, channels=2, other=ss.RunningExpectedSignature(2, 2)),
+    "transformer": case(
+        fitted(learn.SignatureTransformer, "transform"),
+        **DATA,
+        depth=2,
+        log=True,
+        basis="words",
+        embed=["time"],
+        window=None,
+        rescale=True,
+    ),
+    "classifier": case(
+        fitted(learn.SignatureClassifier, "predict_proba"), **DATA, views=1, random_state=0
+    ),
+    "lasso": case(
+        fitted(learn.SignatureLassoClassifier, "decision_function", fitting=("X", "y", "groups")),
+        **DATA,
+        groups=np.arange(24) // 2,
+        depth=1,
+        embed=[],
+        cv=2,
+        alpha=None,
+    ),
+    "regressor": case(
+        fitted(learn.ESRegressor, "predict", fitting=WEIGHTED),
+        **DATA,
+        sample_weight=np.ones(24),
+        depth=1,
+        penalty="ridge",
+        alpha=None,
+        cv=2,
+    ),
+    "stream_regressor": case(
+        fitted(learn.ESRegressor, "predict", "predict_covariance"),
+        **DATA | {"y": MANY},
+        depth=1,
+        target_depth=1,
+        target_embed=[],
+        alpha=1.0,
+    ),
+    "forecaster": case(
+        fitted(learn.ESForecaster, "predict", "forecast", fitting=("series", "exog")),
+        series=SERIES,
+        exog=None,
+        new=SERIES,
+        lags=2,
+        horizon=2,
+        depth=1,
+        penalty="ridge",
+        alpha=None,
+    ),
+    "two_sample_test": case(learn.two_sample_test, **CORE, y=MANY, permutations=9, random_state=0),
+    "order_book_buckets": case(
+        featurized(market.order_book_streams),
+        **BOOK,
+        every="2h",
+        sample="5m",
+        tz="UTC",
+        source_tz="UTC",
+        hours=["00:00", "23:00"],
+        cumulative=False,
+    ),
+    "order_book_intervals": case(
+        featurized(market.order_book_streams),
+        **BOOK,
+        intervals=ORDERS,
+        trades=QUOTES[["time", "symbol", "volume"]],
+        volume="volume",
+    ),
+    "simulate_quotes": case(market.simulate_quotes, dates=1, symbols=1, random_state=0),
+    "simulate_orders": case(market.simulate_orders, dates=1, symbols=1, random_state=0),
+    "indicators": case(evaluate.indicators, model=MODEL, X=MANY, y=LABELS),
+    "repeated_splits": case(evaluate.repeated_splits, **SPLITS, splits=2, shuffles=1),
+    "learning_curve": case(evaluate.learning_curve, **SPLITS, sizes=[12], repeats=1),
+}
+# Any number of these is sound, and takes time in proportion.
+REPEATS = {"views", "permutations", "splits", "shuffles", "repeats", "n_jobs"}
+
+
+@contextmanager
+def capped(seconds=20, gigabytes=4):
+    import resource
+
+    def give_up(*_):
+        pytest.fail(f"the call took over {seconds} s of processor time")
+
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    limits, handler = resource.getrlimit(resource.RLIMIT_AS), signal.signal(signal.SIGPROF, give_up)
+    resource.setrlimit(resource.RLIMIT_AS, (used + (gigabytes << 30), limits[1]))
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, handler)
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+
+
+def assert_finite(result):
+    if isinstance(result, list | tuple):
+        for part in result:
+            assert_finite(part)
+    elif isinstance(result, float) or (isinstance(result, np.ndarray) and result.dtype.kind == "f"):
+        assert np.isfinite(result).all()
+
+
+def attempt(function, *arguments, **options):
+    """The result, or None if the call is refused by streamsig itself, and not by accident."""
+    try:
+        with capped():
+            result = function(*arguments, **options)
+    except StreamsigError:
+        return None
+    assert_finite(result)
+    return result
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_sound_call_works(name):
+    function, arguments = CASES[name]
+    assert attempt(function, **arguments) is not None
+
+
+@pytest.mark.parametrize("name", CASES)
+@fuzz
+@given(data=st.data())
+def test_odd_arguments(name, data):
+    function, arguments = CASES[name]
+    keys = data.draw(st.lists(st.sampled_from(list(arguments)), min_size=1, max_size=2))
+    changed = {}
+    for key in keys:
+        values = odd.instead_of(arguments[key])
+        if key in REPEATS:
+            values = values.filter(lambda value: not (type(value) is int and value > 3))
+        changed[key] = data.draw(values, key)
+    attempt(function, **copy.deepcopy(arguments | changed))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ss.Trailing(10**400), "duration"),
+        (lambda: learn.ESRegressor(cv=50_000).fit(MANY, LABELS), "cv"),
+        (lambda: ss.Streams(VALUES, OFFSETS, keys={}), "keys"),
+        (lambda: ss.Streams.from_padded(X, channel_axis=2**31), "channel_axis"),
+    ],
+)
+def test_the_message_names_the_argument(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_an_integer_alpha_is_that_number(penalty):
+    whole, real = (
+        learn.ESRegressor(2, penalty=penalty, alpha=a).fit(MANY, LABELS * 9) for a in (1, 1.0)
+    )
+    np.testing.assert_array_equal(whole.predict(MANY), real.predict(MANY))
+
+
+@settings(fuzz, max_examples=5 * fuzz.max_examples)
+@given(x=odd.instead_of(X) | odd.instead_of(X[0]), depth=st.integers(1, 3))
+def test_an_odd_array_that_is_accepted_gives_the_right_rows(x, depth):
+    got = attempt(ss.signature, x, depth)
+    if got is None or not got.size or isinstance(x, list):
+        return
+    values = np.asarray(x, float)
+    values = values[:, None] if values.ndim == 1 else values
+    assert got.shape[:-1] == values.shape[:-2]
+    for index in np.ndindex(got.shape[:-1]):
+        error = np.abs(got[index] - reference.signature(values[index], depth))
+        allowed = (1e-7 if got.itemsize == 4 else 1e-11) * reference.scales(values[index], depth)[0]
+        # The reference has the range to hold terms that underflow in the result.
+        assert (error <= allowed + np.finfo(got.dtype).tiny).all()
