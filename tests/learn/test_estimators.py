@@ -1,7 +1,8 @@
 """What all estimators share: scikit-learn's contract, their inputs and their standardizing."""
 
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import streamsig as ss
 from streamsig._samples.features import Scaler, signature_features
@@ -197,8 +197,22 @@ def test_regression_puts_no_weight_on_rounding(loops, penalty, rng):
     assert model.named_coef_["S(x0)"] == model.named_coef_["S(x0,x0)"] == 0
 
 
-def test_fits_on_several_threads_leave_blas_as_it_was(ragged):
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
-        before = threadpool_info()
-        list(pool.map(lambda _: ESRegressor(2).fit(*ragged), range(20)))
-        assert threadpool_info() == before
+def test_threads_that_overlap_leave_blas_as_it_was():
+    # In a process of its own: a limit set around the test would hide the fault.
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info
+from streamsig.learn._least_squares.blas import blas_threads_for
+
+before = threadpool_info()
+with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+    first, second = blas_threads_for(1), blas_threads_for(1)
+    one.submit(first.__enter__).result()
+    assert {pool["num_threads"] for pool in one.submit(threadpool_info).result()
+            if pool["user_api"] == "blas"} <= {1}
+    other.submit(second.__enter__).result()
+    one.submit(first.__exit__, None, None, None).result()
+    other.submit(second.__exit__, None, None, None).result()
+    assert threadpool_info() == before
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
