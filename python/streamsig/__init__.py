@@ -22,11 +22,12 @@ from streamsig._transforms.gradients import expected_signature_vjp, logsignature
 from streamsig._transforms.names import feature_names, lyndon_words, words
 from streamsig._transforms.running import RunningExpectedSignature, RunningSignature
 from streamsig._windows.keys import window_keys
-from streamsig._windows.rules import Dyadic, Expanding, Intervals, Sliding, Trailing
+from streamsig._windows.rules import Blocks, Dyadic, Expanding, Intervals, Sliding, Trailing
 
 __all__ = [
     "Axis",
     "Basepoint",
+    "Blocks",
     "CumSum",
     "Dyadic",
     "Expanding",

@@ -53,6 +53,12 @@ impl Window {
     }
 
     #[staticmethod]
+    #[pyo3(signature = (*, steps))]
+    fn blocks(steps: usize) -> Self {
+        Self(Rule::Plain(crate::Window::Blocks { steps }))
+    }
+
+    #[staticmethod]
     #[pyo3(signature = (*, levels))]
     fn dyadic(levels: usize) -> Self {
         Self(Rule::Plain(crate::Window::Dyadic { levels }))

@@ -34,6 +34,11 @@ pub enum Window<'a> {
         /// The distance between the ends of windows.
         step: usize,
     },
+    /// Consecutive windows that share their end points. The last may be shorter.
+    Blocks {
+        /// The steps in a window, which is one fewer than its points.
+        steps: usize,
+    },
     /// The whole, then halves, quarters and so on. Neighbors share their end point.
     Dyadic {
         /// There are `2^levels - 1` windows.
@@ -66,6 +71,16 @@ impl<'a> Queries<'a> {
     pub fn new(streams: &'a [Option<usize>], times: Times<'a>) -> Self {
         Self { streams, times }
     }
+}
+
+/// How a stream's rows grow with its points. Compilers apply it to lengths that are still symbols.
+pub(crate) enum Cadence {
+    Fixed(usize),
+    /// One row once there are `first` points, and another for every `step` more.
+    Regular {
+        first: usize,
+        step: usize,
+    },
 }
 
 impl Window<'_> {
@@ -105,6 +120,9 @@ impl Window<'_> {
                 let Range { start, end: stop } = match *self {
                     Self::Sliding { length, step } => i * step..i * step + length,
                     Self::Expanding { step } => 0..(i + 1) * step + 1,
+                    Self::Blocks { steps } => {
+                        i * steps..(i * steps).saturating_add(steps).min(history.points - 1) + 1
+                    }
                     Self::Dyadic { .. } => dyadic_part(history.points, i),
                     Self::Intervals(ranges) => ranges[i].clone(),
                     Self::Trailing { duration, .. } => {
@@ -122,14 +140,22 @@ impl Window<'_> {
 
     /// The number of rows for a stream of so many points.
     pub(crate) fn count_in(&self, points: usize) -> usize {
-        match *self {
-            Self::Sliding { length, step } => {
-                points.checked_sub(length).map_or(0, |n| n / step + 1)
+        match self.cadence() {
+            Cadence::Fixed(rows) => rows,
+            Cadence::Regular { first, step } => {
+                points.checked_sub(first).map_or(0, |later| later / step + 1)
             }
-            Self::Expanding { step } => points.saturating_sub(1) / step,
-            Self::Dyadic { levels } => (1 << levels) - 1,
-            Self::Intervals(ranges) => ranges.len(),
-            Self::Trailing { .. } => points,
+        }
+    }
+
+    pub(crate) fn cadence(&self) -> Cadence {
+        match *self {
+            Self::Sliding { length, step } => Cadence::Regular { first: length, step },
+            Self::Expanding { step } => Cadence::Regular { first: step.saturating_add(1), step },
+            Self::Blocks { steps } => Cadence::Regular { first: 2, step: steps },
+            Self::Dyadic { levels } => Cadence::Fixed((1 << levels) - 1),
+            Self::Intervals(ranges) => Cadence::Fixed(ranges.len()),
+            Self::Trailing { .. } => Cadence::Regular { first: 1, step: 1 },
         }
     }
 
@@ -139,6 +165,7 @@ impl Window<'_> {
                 check_positive("length", length).and(check_positive("step", step))
             }
             Self::Expanding { step } => check_positive("step", step),
+            Self::Blocks { steps } => check_positive("steps", steps),
             Self::Dyadic { levels: 1..=MAX_DYADIC_LEVELS } => Ok(()),
             Self::Dyadic { levels } => {
                 let problem = format!("must be from 1 to {MAX_DYADIC_LEVELS}, not {levels}");

@@ -85,6 +85,7 @@ def test_what_is_left_out_is_told_even_when_quiet(run):
         ("--window sliding:2:step=3", {"window": ss.Sliding(2, 3)}),
         ("--window sliding:99", {"window": ss.Sliding(99)}),
         ("--window expanding", {"window": ss.Expanding()}),
+        ("--window blocks:2", {"window": ss.Blocks(2)}),
         ("--window dyadic:1", {"window": ss.Dyadic(1)}),
         ("--window intervals:0+0:1+1", {"window": ss.Intervals([0, 0], [1, 1])}),
         ("--window trailing:1.5", {"window": ss.Trailing(1.5)}),

@@ -92,6 +92,7 @@ def test_files_give_what_memory_gives(ticks, rng, order, every, missing):
     [
         ss.Sliding(5, 2),
         ss.Expanding(3),
+        ss.Blocks(4),
         ss.Dyadic(5),
         ss.Intervals([0], [1]),
         ss.Trailing(timedelta(seconds=90)),

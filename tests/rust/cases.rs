@@ -49,6 +49,7 @@ pub fn window() -> impl Strategy<Value = Window<'static>> {
     prop_oneof![
         (1..20usize, 1..4usize).prop_map(|(length, step)| Window::Sliding { length, step }),
         (1..4usize).prop_map(|step| Window::Expanding { step }),
+        (1..9usize).prop_map(|steps| Window::Blocks { steps }),
         (1..5usize).prop_map(|levels| Window::Dyadic { levels }),
         Just(Window::Intervals(&[0..1, 0..1])),
         proptest::option::of(0.1..9.0).prop_map(|duration| Window::Trailing { duration, at: None }),

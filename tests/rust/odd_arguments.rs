@@ -96,7 +96,7 @@ proptest! {
     fn transforms(
         transform in transform(),
         (values, mut seconds, mut stamps) in (vec(number(), 12), vec(number(), 12), vec(nanos(), 12)),
-        (kind, clock, a, b) in (0..6usize, 0..3usize, count(), count()),
+        (kind, clock, a, b) in (0..7usize, 0..3usize, count(), count()),
         (duration, weights, cotangent) in (option::of(number()), vec(number(), 2), number()),
     ) {
         let Ok(transform) = transform else { return Ok(()) };
@@ -113,6 +113,7 @@ proptest! {
             let window = &[
                 Window::Sliding { length: a, step: b },
                 Window::Expanding { step: a },
+                Window::Blocks { steps: a },
                 Window::Dyadic { levels: a },
                 Window::Intervals(&ranges),
                 Window::Trailing { duration, at: None },

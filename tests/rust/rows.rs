@@ -190,6 +190,7 @@ fn windows_cut_where_they_say() {
     };
     assert_eq!(cuts(Window::Sliding { length: 2, step: 3 }), [0..2, 3..5]);
     assert_eq!(cuts(Window::Expanding { step: 2 }), [0..3, 0..5]);
+    assert_eq!(cuts(Window::Blocks { steps: 3 }), [0..4, 3..5]);
     assert_eq!(cuts(Window::Dyadic { levels: 2 }), [0..5, 0..3, 2..5]);
     assert_eq!(cuts(Window::Intervals(&[3..5, 1..2])), [3..5, 1..2]);
     let duration = Some(3.0);

@@ -156,6 +156,11 @@ def order_books(streams):
     return [ss.signature(streams, 1), str(keys["end"].to_pylist()), len(streams.dropped)]
 
 
+@case(lambda: ss.Blocks(4))
+def blocks(window):
+    return [ss.signature(VALUES[:10], 2, window=window)]
+
+
 @case(layers)
 def torch_layers(modules):
     import torch

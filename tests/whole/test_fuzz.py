@@ -114,6 +114,7 @@ CASES = {
     "LeadLag": case(embedded(ss.LeadLag), x=TIMED, lag=["a", 1]),
     "Sliding": case(windowed(ss.Sliding), x=X, length=3, step=2),
     "Expanding": case(windowed(ss.Expanding), x=RAGGED, step=2),
+    "Blocks": case(windowed(ss.Blocks), x=RAGGED, steps=2),
     "Dyadic": case(windowed(ss.Dyadic), x=X, levels=2),
     "Intervals": case(windowed(ss.Intervals), x=X, starts=np.array([0, 1]), stops=[2, 4]),
     "Trailing": case(windowed(ss.Trailing), x=TIMED, duration="1m", at=TABLE[["id", "t"]]),

@@ -23,6 +23,7 @@ WINDOWS = [
     ss.Sliding(130, 7),
     ss.Expanding(),
     ss.Expanding(13),
+    ss.Blocks(47),
     ss.Dyadic(4),
     ss.Trailing(40),
     ss.Trailing(None),
@@ -36,6 +37,8 @@ def slices(window, times):
             return [(i, i + length) for i in range(0, n - length + 1, step)]
         case ss.Expanding(step=step):
             return [(0, i + 1) for i in range(step, n, step)]
+        case ss.Blocks(steps=steps):
+            return [(i, min(i + steps + 1, n)) for i in range(0, n - 1, steps)]
         case ss.Dyadic(levels=levels):
             cuts = ([j * (n - 1) // 2**k for j in range(2**k + 1)] for k in range(levels))
             return [(a, b + 1) for level in cuts for a, b in itertools.pairwise(level)]

@@ -41,7 +41,7 @@ def signature(
         The length of the longest word.
     embed : embedding, str or a sequence of them
         Applied to each stream or window first, from left to right.
-    window : Sliding, Expanding, Dyadic, Intervals or Trailing, optional
+    window : Sliding, Expanding, Blocks, Dyadic, Intervals or Trailing, optional
         Gives a row for each window, in place of one for each stream.
     words : list of tuples of int, optional
         Only these columns, at a cost that follows the words.

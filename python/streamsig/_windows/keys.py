@@ -22,7 +22,7 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
     Parameters
     ----------
     x : array, list of arrays or Streams
-    window : Sliding, Expanding, Dyadic, Intervals or Trailing
+    window : Sliding, Expanding, Blocks, Dyadic, Intervals or Trailing
 
     Returns
     -------

@@ -76,6 +76,26 @@ class Expanding(Window):
 
 
 @dataclass(frozen=True)
+class Blocks(Window):
+    """The windows ``x[i : i + steps + 1]``, for ``i = 0, steps, ...``. The last may be shorter.
+
+    Neighbors share their end point, so each increment is in exactly one window.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([0, 1, 3, 6, 10, 15], 1, window=ss.Blocks(2)).tolist()
+    [[3.0], [7.0], [5.0]]
+    """
+
+    steps: int
+    kind = "blocks"
+
+    def __post_init__(self) -> None:
+        self._keep_counts("steps")
+
+
+@dataclass(frozen=True)
 class Dyadic(Window):
     """The whole stream, its halves, its quarters and so on: ``2**levels - 1`` windows.
 
