@@ -140,6 +140,7 @@ def test_processes_and_progress_change_nothing(data, monkeypatch, capsys):
     alone = evaluate.repeated_splits(MODEL, *data, n_jobs=1, progress=False, **options)
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(_experiment, "_BRIEF", 0.0)
+    monkeypatch.setattr("streamsig._utils.progress.BRIEF", 0.0)
     together = evaluate.repeated_splits(MODEL, *data, n_jobs=2, **options)
     assert capsys.readouterr().err.endswith("fitted 6 of 6 models\n")
     assert together.table().to_dict() == alone.table().to_dict()

@@ -93,8 +93,8 @@ def expected_signature_vjp(
     """
     batch = as_batch(x)
     plan, weights = Settings.of(depth, embed=embed).plan_for(batch), as_weights(batch, weights)
-    seeds = _as_cotangent(cotangent, (plan.width,), batch.dtype)
-    out, gradient = _empty_like(x, batch)
+    seeds = as_cotangent(cotangent, (plan.width,), batch.dtype)
+    out, gradient = empty_like(x, batch)
     plan.mean_vjp(batch, weights=weights, cotangent=seeds, out=out, n_jobs=as_jobs(n_jobs))
     return gradient
 
@@ -106,13 +106,13 @@ def compute_gradient(
     batch = as_batch(x)
     plan = settings.plan_for(batch)
     window, leading = plan_rows(x, batch, settings.window)
-    seeds = _as_cotangent(cotangent, (*leading, plan.width), batch.dtype)
-    out, gradient = _empty_like(x, batch)
+    seeds = as_cotangent(cotangent, (*leading, plan.width), batch.dtype)
+    out, gradient = empty_like(x, batch)
     plan.vjp(batch, window=window, cotangent=seeds, out=out, n_jobs=as_jobs(n_jobs))
     return gradient
 
 
-def _empty_like(x: StreamsLike, batch: Batch) -> tuple[Reals, SameStreams]:
+def empty_like(x: StreamsLike, batch: Batch) -> tuple[Reals, SameStreams]:
     """A buffer for as many values as `x` has, and a view of it that is of the kind of `x`."""
     if isinstance(batch.values, tuple):
         offsets = batch.stream_offsets()
@@ -122,7 +122,7 @@ def _empty_like(x: StreamsLike, batch: Batch) -> tuple[Reals, SameStreams]:
     return out, replaced(x, values=out) if isinstance(x, Streams) else out
 
 
-def _as_cotangent(cotangent: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike) -> Reals:
+def as_cotangent(cotangent: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike) -> Reals:
     seeds = as_floats(cotangent, "cotangent")
     if seeds.shape == shape and seeds.dtype == dtype:
         return seeds

@@ -1,6 +1,5 @@
 """Fitting and testing one model on many splits of the same streams."""
 
-import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,14 +18,15 @@ from streamsig._samples.scores import NAMES, check_classifier, scores_of
 from streamsig._samples.splits import Split, Splits
 from streamsig._transforms.settings import Settings
 from streamsig._utils.checks import checking
+from streamsig._utils.progress import Progress
 from streamsig._utils.threads import thread_count
 from streamsig._utils.typing import Floats
 from streamsig.errors import InvalidValue
 from streamsig.evaluate._indicators import Indicators, measure
 from streamsig.learn import SignatureLassoClassifier
 
-# A run shorter than this, in seconds, shows no progress and starts no processes.
-_BRIEF = 2.0
+# A run shorter than this, in seconds, starts no processes.
+_BRIEF = 4.0
 
 
 @dataclass(frozen=True)
@@ -56,14 +56,10 @@ class Experiment(Splits):
 
     def run(self, trials: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
         outcomes = []
-        shown, due = False, time.monotonic() + _BRIEF
-        for outcome in self._outcomes(trials, thread_count(n_jobs)):
-            outcomes.append(outcome)
-            last = len(outcomes) == len(trials)
-            if progress and (shown if last else time.monotonic() > due):
-                count = f"\rfitted {len(outcomes)} of {len(trials)} models"
-                print(count, end="\n" if last else "", file=sys.stderr, flush=True)
-                shown, due = True, time.monotonic() + (0.2 if sys.stderr.isatty() else 5)
+        with Progress("fitted {done} of {total} models", progress) as count:
+            for outcome in self._outcomes(trials, thread_count(n_jobs)):
+                outcomes.append(outcome)
+                count.update(len(outcomes), len(trials))
         return outcomes
 
     def _outcomes(self, trials: list[Split], workers: int) -> Iterator[Outcome]:
@@ -71,7 +67,7 @@ class Experiment(Splits):
         with threadpool_limits(1, user_api="blas"):
             start = time.monotonic()
             yield self._try(trials[0])
-            if (time.monotonic() - start) * len(trials) < 2 * _BRIEF:
+            if (time.monotonic() - start) * len(trials) < _BRIEF:
                 workers = 1
             parallel = Parallel(workers, return_as="generator")
             yield from parallel(delayed(self._try)(trial) for trial in trials[1:])
