@@ -29,7 +29,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from streamsig._samples.inputs import read_streams
-from streamsig._samples.labels import check_labels
+from streamsig._samples.labels import aligned, check_labels
 from streamsig._samples.scores import NAMES, scores_of
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import match_channels
@@ -163,7 +163,7 @@ def projection(
     check_is_fitted(model)
     channels = model.channels_in_ or model.n_channels_in_
     streams = match_channels(read_streams(X, "X"), channels, "X", "the model was fitted on")
-    labels, _ = check_labels(len(streams), y)
+    labels, _ = check_labels(streams, y)
     settings, words = (
         Settings.of(model.depth, embed=model.embed),
         model.words_[:2] if words is None else words,
@@ -173,7 +173,7 @@ def projection(
         raise InvalidValue(f"pass two names of words, such as words={names[:2]}; got {words!r}")
     every_word = column_words(settings, len(settings.letters(channels)))
     chosen = tuple(every_word[names.index(word)] for word in words)
-    values = compute_rows(settings._replace(words=chosen), streams)
+    values = compute_rows(settings._replace(words=chosen), streams, model.n_jobs)
     ax = _axes(ax)
     classes = np.unique(labels)
     handles = [
@@ -325,7 +325,7 @@ def _scores(
 ) -> tuple[Floats, Array, float]:
     """One class's scores, which streams are of that class, and its threshold."""
     scores = scores_of(model, X)
-    labels, _ = check_labels(len(scores), y)
+    labels, _ = check_labels(scores, aligned(X, y, "y"))
     column = _column(model, label)
     positive = labels == model.classes_[column]
     if not positive.any():

@@ -31,7 +31,7 @@ type StoredStamp = (Option<f64>, Option<i64>, Option<i64>);
 #[pyclass(subclass, module = "streamsig._native")]
 pub(super) struct Running {
     inner: Option<RunningSignature>,
-    needs_times: bool,
+    needs_stamps: bool,
     /// Counts the changes, so that a long update can tell if another thread made one meanwhile.
     changes: u64,
 }
@@ -71,8 +71,8 @@ impl Running {
     /// Takes one point in a common form, and says whether it was in one.
     fn try_tick(&mut self, point: &Bound<PyAny>, time: Option<&Bound<PyAny>>) -> PyResult<bool> {
         let stamp = match time.map(|time| time.cast::<PyFloat>()) {
-            None if !self.needs_times => Stamp::None,
-            Some(Ok(time)) => Stamp::Seconds(time.value()),
+            None if !self.needs_stamps => Stamp::None,
+            Some(Ok(time)) if !self.needs_stamps => Stamp::Seconds(time.value()),
             _ => return Ok(false),
         };
         let call = Call::new(point.py());
@@ -101,10 +101,10 @@ impl Running {
     #[new]
     #[pyo3(signature = (*_args, **_kwargs))]
     fn new(_args: &Bound<PyAny>, _kwargs: Option<&Bound<PyAny>>) -> Self {
-        Self { inner: None, needs_times: false, changes: 0 }
+        Self { inner: None, needs_stamps: false, changes: 0 }
     }
 
-    #[pyo3(signature = (*, channels, depth, chain, length, duration, needs_times))]
+    #[pyo3(signature = (*, channels, depth, chain, length, duration, needs_stamps))]
     fn _start(
         &mut self,
         channels: usize,
@@ -112,12 +112,12 @@ impl Running {
         chain: Vec<Embedding>,
         length: Option<usize>,
         duration: Option<f64>,
-        needs_times: bool,
+        needs_stamps: bool,
     ) -> PyResult<()> {
         let trailing = length.map(History::Points).or(duration.map(History::Duration));
         let transform = build(channels, depth, chain, None, None)?;
         let inner = RunningSignature::new(transform, trailing.unwrap_or(History::All))?;
-        *self = Self { inner: Some(inner), needs_times, changes: self.changes + 1 };
+        *self = Self { inner: Some(inner), needs_stamps, changes: self.changes + 1 };
         Ok(())
     }
 

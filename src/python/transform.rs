@@ -188,7 +188,7 @@ fn small_call<'py>(
         return Ok(None);
     };
     let plain = is_int(depth) && (n_jobs.is_none() || is_int(n_jobs)) && !x.is_empty();
-    let (true, [.., _, channels]) = (plain && (2..=32).contains(&x.ndim()), x.shape()) else {
+    let (true, [.., (2..), channels]) = (plain && (2..=32).contains(&x.ndim()), x.shape()) else {
         return Ok(None);
     };
     let Ok(transform) = cache.call1((channels, depth, PyTuple::empty(x.py()), basis, None::<()>))

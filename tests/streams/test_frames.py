@@ -182,9 +182,10 @@ def test_a_missing_value_is_named(table):
 
 
 def test_dropping_lists_the_streams_that_vanish(table):
-    streams = Streams.from_frame(table(GAPS), by="id", time="t", every=10, missing="drop")
-    assert points(streams) == [[[4, 5]]]
-    assert listed(streams.keys) == {"id": ["a"], "n_points": [1], "start": [10], "end": [20]}
+    rows = {name: [*GAPS[name], last] for name, last in zip(GAPS, ["c", 0, 8, 9], strict=True)}
+    streams = Streams.from_frame(table(rows), by="id", time="t", every=10, missing="drop")
+    assert points(streams) == [[[4, 5]], [[8, 9]]]
+    assert listed(streams[:1].keys) == {"id": ["a"], "n_points": [1], "start": [10], "end": [20]}
     assert listed(streams.dropped)["id"] == ["a", "b"]
     assert listed(pickle.loads(pickle.dumps(streams)).dropped) == listed(streams.dropped)
 
@@ -253,8 +254,8 @@ def test_bad_requests(table, arguments, error, message):
 
 
 def test_bad_tables():
-    with pytest.raises(TypeError, match="Collect a lazy table"):
-        Streams.from_frame(pl.LazyFrame({"x": [1]}))
+    with pytest.raises(TypeError, match="must be a pandas, Polars or Arrow table"):
+        Streams.from_frame([1])
     with pytest.raises(TypeError, match="values of one type"):
         Streams.from_frame(pd.DataFrame({"id": [1, "1"], "x": 0}), by="id")
     with pytest.raises(TypeError, match="Python objects"):

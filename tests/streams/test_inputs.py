@@ -63,9 +63,9 @@ def test_one_channel_and_one_point():
     assert_close(ss.signature([1, 5, 3], 3), [2, 2, 4 / 3])
     assert ss.logsignature([1, 5, 3], 3).tolist() == [2]
     assert ss.logsignature(np.tile([[1], [5], [3]], (20, 1, 1)), 3).tolist() == [[2]] * 20
-    for transform in TRANSFORMS:
-        for count in (1, 20):
-            assert not transform(np.ones((count, 1, 3)), 3).any()
+    for transform in (ss.signature, ss.logsignature):
+        assert not transform(np.ones((1, 3)), 3).any()
+        assert not transform([np.ones((1, 3))] * 20 + [np.ones((2, 3))], 3).any()
 
 
 def test_every_length_alone_in_a_batch_and_mixed(rng):
@@ -138,7 +138,7 @@ def test_out_may_be_a_view_but_not_the_input(rng):
     "call",
     [
         lambda x: ss.signature(x, 3),
-        lambda x: ss.signature(x.astype(np.float32), 1),
+        lambda x: ss.signature([s.astype(np.float32) for s in x], 1),
         lambda x: ss.logsignature(x, 3, embed=["time", "lead_lag"]),
         lambda x: ss.expected_signature(x, 2, weights=np.arange(len(x)) == 0),
         lambda x: ss.signature(x, 2, words=[(0,)]),
@@ -152,7 +152,7 @@ def test_values_that_are_not_finite_are_located(call, points, value):
         x = np.ones((10, points, 2))
         x[7, point, 1] = value
         with pytest.raises(ValueError, match=f"stream 7, point {point}, channel 1"):
-            call(x)
+            call(x if points > 1 else [*x[:9], np.ones((2, 2))])
 
 
 @pytest.mark.parametrize("count", [2, 30])
@@ -213,7 +213,7 @@ ONES = np.ones((3, 4, 2))
         (lambda: ss.logsignature(ONES, 20), MemoryError, "use the words basis"),
         (lambda: ss.feature_names(1000, 10), MemoryError, r"1\.00e30 terms"),
         (lambda: ss.words(1000, 10), MemoryError, r"1\.00e30 terms"),
-        (lambda: ss.signature(np.ones((10**6, 1, 10)), 7), MemoryError, "needs 88,888.9 GB"),
+        (lambda: ss.signature(np.ones((10**6, 2, 10)), 7), MemoryError, "needs 88,888.9 GB"),
     ],
 )
 def test_bad_input_gets_a_clear_error(call, error, message):

@@ -133,7 +133,8 @@ def cases(draw):
 def test_chens_identity(case, where):
     x, depth = case
     cut = int(where * (x.shape[1] - 1))
-    halves = ss.signature(x[:, : cut + 1], depth), ss.signature(x[:, cut:], depth)
+    window = ss.Intervals([0, cut], [cut + 1, x.shape[1]])
+    halves = ss.signature(x, depth, window=window).swapaxes(0, 1)
     np.testing.assert_allclose(
         ss.algebra.product(*halves, x.shape[2]), ss.signature(x, depth), atol=1e-11
     )

@@ -57,14 +57,15 @@ def test_a_window_is_the_transform_of_its_slice(rng, window, chain, timed):
     streams = ss.Streams(values, offsets, times=times if timed else None)
     edges = itertools.pairwise(offsets)
     rows = [np.arange(a, b)[i:j] for a, b in edges for i, j in slices(window, times[a:b])]
+    rows.append(np.arange(2))  # since a batch of single points is refused
     picked, cuts = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
     apart = ss.Streams(values[picked], cuts, times=times[picked] if timed else None)
     for transform in (ss.signature, ss.logsignature):
         got = transform(streams, 3, embed=chain, window=window)
-        assert_close(got, transform(apart, 3, embed=chain), 1e-10)
+        assert_close(got, transform(apart, 3, embed=chain)[:-1], 1e-10)
     words = [(1, 0, 0, 1), (0,), (1, 1)]
     got = ss.signature(streams, 4, embed=chain, window=window, words=words)
-    want = ss.signature(apart, 4, embed=chain, words=words)
+    want = ss.signature(apart, 4, embed=chain, words=words)[:-1]
     np.testing.assert_allclose(got, want, atol=1e-11 * np.abs(want).max())
 
 
@@ -127,7 +128,7 @@ def test_the_unit_of_stamps_does_not_matter(rng):
     seconds = 1_700_000_000 + rng.integers(0, 5, 200).cumsum()
     x, settings = rng.standard_normal(200), {"embed": ss.Time(False), "window": ss.Trailing("90s")}
     results = [
-        ss.signature(ss.Streams(x, [0, 200], times=times), 3, **settings)
+        ss.signature(ss.Streams(x, [0, 200], times=times, time_unit="s"), 3, **settings)
         for times in (
             seconds,
             *(seconds.astype("M8[s]").astype(f"M8[{u}]") for u in ("s", "us", "ns")),

@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array
 
-from streamsig._streams.batch import as_streams
+from streamsig._streams.batch import as_streams, has_levels, refuse_levels
 from streamsig._streams.container import Streams, parts_of
 from streamsig._streams.parts import refuse_values
 from streamsig._utils.arrays import refuse_masked
@@ -16,12 +16,19 @@ from streamsig._utils.checks import checking
 from streamsig._utils.typing import Indices, Reals, Seed
 from streamsig.errors import InvalidValue
 
+_MOST_PLAIN_CHANNELS = 16
 
-def read_streams(x: Any, name: str, check_flat: Callable[..., Reals] = check_array) -> Streams:
+
+def read_streams(
+    x: Any, name: str, check_flat: Callable[..., Reals] = check_array, *, expected: bool = False
+) -> Streams:
     """A set of finite streams, in which a 2-D array or a list of 1-D ones is single-channel.
 
-    `check_flat` is scikit-learn's check of such an array.
+    `check_flat` is scikit-learn's check of such an array. `expected` says that the caller knows
+    which channels to expect, and so needs no guard against swapped axes.
     """
+    if has_levels(x) or getattr(getattr(x, "columns", None), "nlevels", 1) > 1:
+        refuse_levels(x, name)
     with checking(name):
         if is_flat(x):
             refuse_masked(x, name)
@@ -33,10 +40,24 @@ def read_streams(x: Any, name: str, check_flat: Callable[..., Reals] = check_arr
                 f"{name} must have shape (streams, points, channels), not {np.shape(x)}"
             )
     streams = as_streams(x, name)
+    if not expected:
+        _refuse_transposed(x, streams, name)
     # The engine checks too, but it would number the streams within a chunk.
     if not (finite := np.isfinite(streams.values)).all():
         refuse_values(parts_of(streams), ~finite, name, "Fill or drop NaN and infinity")
     return streams
+
+
+def _refuse_transposed(x: object, streams: Streams, name: str) -> None:
+    """Refuse bare arrays that are far likelier to be ``(streams, channels, points)``."""
+    channels, points = streams.values.shape[1], streams.lengths.max(initial=0)
+    bare = not isinstance(x, Streams) and streams.channels is None
+    if bare and channels > max(_MOST_PLAIN_CHANNELS, 2 * points):
+        raise InvalidValue(
+            f"{name} would be read as streams of {points} points and {channels} channels. If it is "
+            f"(streams, channels, points), as in aeon and sktime, pass Streams.from_padded({name}, "
+            f"channel_axis=1). If it does have that many channels, pass Streams.from_padded({name})"
+        )
 
 
 def _as_points(item: Any) -> Any:

@@ -1,6 +1,6 @@
 """Splits of labeled streams into those to learn from and those to test on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Protocol, TypeAlias
@@ -51,8 +51,8 @@ class Split:
 class Splits:
     """Draws random splits that are stratified, or that keep groups whole."""
 
-    def __init__(self, count: int, y: ArrayLike, groups: ArrayLike | None) -> None:
-        self.y, self.groups = check_labels(count, y, groups)
+    def __init__(self, samples: Sized, y: ArrayLike, groups: ArrayLike | None) -> None:
+        self.y, self.groups = check_labels(samples, y, groups)
         self.classes = np.unique(self.y)
 
     def draw(self, y: Array, test_size: float, rng: np.random.RandomState) -> Split | None:

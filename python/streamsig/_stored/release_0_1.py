@@ -54,7 +54,13 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
     """The state of an instance of `cls`, or of a user's subclass, as format 1 has it."""
     state, names = dict(state), {base.__name__ for base in cls.__mro__}
     if "Streams" in names:
-        state["origin"] = state.pop("source") or {}
+        state["origin"] = origin = dict(state.pop("source") or {})
+        origin["time"] = [] if origin.get("time") is None else [origin["time"]]
+    if "RunningSignature" in names and state["timed"] and state["stamps"][0][2] is None:
+        # Beside numeric times, a length of time meant seconds.
+        state["settings"] = {**state["settings"], "numbers_are_seconds": True}
+    if "RunningExpectedSignature" in names:
+        state["_order"] = {KIND: "channel_order", "known": state["channels"]}
     if "SignatureClassifier" in names and "_sharpness" in state:
         state["_inverse_temperature"] = state.pop("_sharpness")
     return state

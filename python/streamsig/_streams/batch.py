@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,6 +33,14 @@ class Batch(NamedTuple):
     offsets: NDArray[np.uintp] | None = None  # of `Streams`
     clock: Array | None = None
 
+    def has_single_points(self) -> bool:
+        """Whether it is a batch, and not just one new stream, with one point in each stream."""
+        if self.points is not None:
+            return self.points == 1 and bool(self.shape) and all(self.shape)
+        if isinstance(self.values, tuple):
+            return self.shape[0] > 1 and all(len(stream) == 1 for stream in self.values)
+        return self.shape[0] == len(self.values) > 1
+
     def stream_offsets(self) -> Ints:
         """Where each stream would start if all were laid end to end."""
         if self.offsets is not None:
@@ -53,6 +61,7 @@ def as_batch(x: Any, name: str = "x") -> Batch:
             )
         if _holds_streams(x):
             return _from_list(tuple(x), name)
+        _refuse_mistakable(x, name)
         names = column_names(x)
     values = as_floats(x, name)
     shape = values.shape if values.ndim != 1 else (len(values), 1)
@@ -71,6 +80,38 @@ def as_batch(x: Any, name: str = "x") -> Batch:
     return Batch(values, channels, leading, values.dtype, names, points)
 
 
+def _refuse_mistakable(x: Any, name: str) -> None:
+    """Refuse what would be read as one stream, but is as likely to be several."""
+    first = x[0] if isinstance(x, list | tuple) and len(x) > 1 else 0
+    if hasattr(first, "__array__") and np.ndim(first) == 1:
+        raise InvalidValue(
+            f"{name} is a list of {len(x)} 1-D arrays, which could be streams or one stream. "
+            f"For a stream from each, pass [np.asarray(s)[:, None] for s in {name}]. For one "
+            f"stream, pass np.stack({name}) if they are its points, or np.column_stack({name}) if "
+            "they are its channels"
+        )
+    if has_levels(x) and x.index.get_level_values(0).nunique() > 1:
+        refuse_levels(x, name)
+
+
+def has_levels(x: object) -> bool:
+    return getattr(getattr(x, "index", None), "nlevels", 1) > 1
+
+
+def refuse_levels(x: Any, name: str) -> NoReturn:
+    if not has_levels(x):
+        raise InvalidValue(
+            f"{name} has columns of several levels, which could be channels and points in either "
+            "order. Pass an array (streams, points, channels), or (streams, points) for one channel"
+        )
+    *by, time = (level or f"level_{i}" for i, level in enumerate(x.index.names))
+    raise InvalidValue(
+        f"{name} has an index of several levels, so its rows could be points or streams. For a "
+        f"long table, pass Streams.from_frame({name}.reset_index(), by={by}, time={time!r}). To "
+        f"ignore the index, pass {name}.to_numpy()"
+    )
+
+
 def _holds_streams(x: Any) -> bool:
     if not isinstance(x, list | tuple) and (
         getattr(x, "dtype", None) is not np.dtype(object) or np.ndim(x) != 1
@@ -87,7 +128,7 @@ def _holds_streams(x: Any) -> bool:
 def _from_list(items: tuple[Any, ...], name: str) -> Batch:
     names = None
     if not _native.are_alike(items):
-        names = column_names(items[0])
+        names = next(filter(None, map(column_names, items)), None)
         known = names or _as_item(items[0], f"{name}[0]").shape[1]
         items = tuple(
             in_channel_order(

@@ -1,10 +1,14 @@
 """The names of channels, and the one way in which channels are matched by them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
+from streamsig._stored.state import record
 from streamsig._utils.checks import as_integer
 from streamsig._utils.typing import Array, Channels, Names
 from streamsig.errors import InvalidType, InvalidValue
@@ -38,9 +42,17 @@ def channel_count(channels: Channels) -> int:
 
 def column_names(table: object) -> Names | None:
     """The names of a table's columns, if it is one and they can name channels."""
-    names = tuple(getattr(table, "column_names", getattr(table, "columns", ())))
-    usable = names and all(isinstance(name, str) for name in names)
-    return names if usable and len(set(names)) == len(names) else None
+    return _usable(getattr(table, "column_names", getattr(table, "columns", ())))
+
+
+def point_names(point: Any) -> Names | None:
+    """The names of one point's values, if it is a row of a table: a Series or a named tuple."""
+    return _usable(getattr(point, "_fields", point.index if hasattr(point, "iloc") else ()))
+
+
+def _usable(labels: Collection[Any]) -> Names | None:
+    names = tuple(takewhile(lambda label: isinstance(label, str), labels))
+    return names if names and len(set(names)) == len(labels) else None
 
 
 def in_channel_order(
@@ -59,3 +71,25 @@ def in_channel_order(
     if sorted(names) != sorted(known):
         raise InvalidValue(f"{name} has the channels {list(names)}, but {other} {list(known)}")
     return values.take([names.index(channel) for channel in known], axis=-1)
+
+
+@record("channel_order")
+@dataclass
+class ChannelOrder:
+    """The channels of something that is updated. Unnamed ones take the first order seen."""
+
+    known: Channels
+    seen: Names | None = None
+
+    def first(self, names: Names) -> Names:
+        """The names that input with these must be put in the order of."""
+        if not isinstance(self.known, int):
+            return self.known
+        if self.seen is None and len(names) == self.known:
+            self.seen = names
+        return self.seen if self.seen and set(self.seen) == set(names) else names
+
+    def match(self, values: Array, names: Names | None, name: str) -> Array:
+        if names is None:
+            return values
+        return in_channel_order(values, names, self.first(names), name, "these are expected:")

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from streamsig._stored.state import State, Stored
 from streamsig._streams.channels import as_channel_names, channel_count, in_channel_order
 from streamsig._streams.from_padded import read_padded
-from streamsig._streams.layout import Layout
+from streamsig._streams.layout import Initial, Layout
 from streamsig._streams.parts import Origin, Parts
 from streamsig._time.durations import SECOND
 from streamsig._time.stamps import (
     Stamps,
     as_numbers,
     as_stamps,
+    check_unit,
     elapsed,
     has_zone,
     is_dated,
@@ -57,6 +58,8 @@ class Streams(Stored):
         A name for each channel.
     times : array of shape (points,), optional
         Numbers, dates, time stamps or durations that never decrease within a stream.
+    time_unit : {"s", "ms", "us", "ns"}, optional
+        What numeric `times` count from 1970. They then behave as time stamps do.
     keys : array or table, optional
         One entry or row for each stream.
 
@@ -93,11 +96,15 @@ class Streams(Stored):
         *,
         channels: Iterable[str] | None = None,
         times: ArrayLike | None = None,
+        time_unit: str | None = None,
         keys: ArrayLike | TableLike | None = None,
     ) -> None:
+        check_unit(time_unit)
+        if time_unit is not None and times is None:
+            raise InvalidValue("time_unit says what times count, so it needs times")
         points = _as_points(values)
         bounds = _as_offsets(offsets, len(points))
-        stamps = None if times is None else as_stamps(times, "times")
+        stamps = None if times is None else as_stamps(times, "times", time_unit)
         if stamps is not None and len(stamps) != len(points):
             raise InvalidValue(
                 f"times has {len(stamps)} entries, but values has {len(points)} rows"
@@ -110,7 +117,7 @@ class Streams(Stored):
             _check_stamps(stamps, bounds)
         names = None if channels is None else as_channel_names(channels, points.shape[1])
         zoned = stamps is not None and stamps.dtype.kind == "M" and has_zone(times)
-        origin = Origin(type=("timestamp[ns]", "UTC") if zoned else None)
+        origin = Origin(type=("timestamp[ns]", "UTC") if zoned else None, unit=time_unit)
         self._fill(
             Parts(points, bounds, names, stamps, _as_keys(keys, len(bounds) - 1), None, origin)
         )
@@ -124,6 +131,8 @@ class Streams(Stored):
         columns: Columns = None,
         every: Duration | None = None,
         missing: str = "raise",
+        initial: Initial = None,
+        time_unit: str | None = None,
     ) -> "Streams":
         """Streams from a long table in any row order, sorted by key and then by time.
 
@@ -134,14 +143,19 @@ class Streams(Stored):
         by : str or list of str, optional
             The columns that say which stream a row belongs to. Without any, there is one key.
         time : str or list of str, optional
-            A column of numbers, dates or time stamps, then any columns that break its ties.
-            Rows that still tie stay in the table's order.
+            A column of numbers, dates or time stamps, or a date and then a time of day. Further
+            columns break ties. Rows that still tie stay in the table's order.
         columns : str or list of str, optional
             The channels. By default, every column that is not in `by` or `time`.
         every : str, timedelta or number, optional
             Cut each key into buckets ``[start, end)`` of this length, on the time column's clock.
         missing : {"raise", "drop", "ffill"}
             Refuse a null or NaN, drop its row, or carry the key's last value in that channel.
+            Losing most of the streams is an error.
+        initial : float or dict, optional
+            With ``"ffill"``, the value of all channels, or of each, until its first reading.
+        time_unit : {"s", "ms", "us", "ns"}, optional
+            What numeric times count from 1970. They then behave as time stamps do.
 
         Returns
         -------
@@ -160,7 +174,10 @@ class Streams(Stored):
         """
         from streamsig._streams.from_frame import read_frame
 
-        return from_parts(read_frame(frame, Layout.of(by, time, columns, every, missing)))
+        layout = Layout.of(by, time, columns, every, missing, initial, time_unit)
+        parts, tally = read_frame(frame, layout)
+        tally.refuse_losses()
+        return from_parts(parts)
 
     @staticmethod
     def from_arrow(list_array: object) -> "Streams":

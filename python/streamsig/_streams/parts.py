@@ -15,10 +15,11 @@ class Origin(NamedTuple):
     """What is known of where streams came from, so that queries can be read in the same way."""
 
     by: Sequence[Column] | None = None  # None unless they were read from a table
-    time: Column | None = None
+    time: Sequence[Column] = ()  # one column, or a date and a time of day
     type: TimeType | None = None
     cut: bool = False  # whether a key may have several streams
     normalized: bool = False  # whether each point depends on its whole stream
+    unit: str | None = None  # that numeric times counted from 1970
 
 
 class Parts(NamedTuple):

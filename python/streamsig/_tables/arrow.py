@@ -1,5 +1,6 @@
 """What Arrow's own kernels leave to be done with a column."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import reduce
 
@@ -13,6 +14,9 @@ from streamsig.errors import InvalidType
 with needs("frames"):
     import pyarrow as pa
     import pyarrow.compute as pc
+
+# A `take` joins the chunks of a column, whose 32-bit offsets overflow here.
+_STRING_BYTES = 2**31
 
 
 def holds_numbers(kind: pa.DataType) -> bool:
@@ -40,6 +44,18 @@ def with_column(table: pa.Table, name: Column, values: object) -> pa.Table:
     return table.set_column(table.schema.get_field_index(name), name, column)
 
 
+def composed(text: pa.Array) -> pa.Array:
+    """Text in Unicode's normal form C, in which keys that look the same are the same."""
+    if not pa.types.is_string(text.type) and not pa.types.is_large_string(text.type):
+        return text
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    # Not Arrow's `utf8_normalize`, which in older versions never composes.
+    distinct = text.unique()
+    forms = [item and unicodedata.normalize("NFC", item) for item in distinct.to_pylist()]
+    return pa.array(forms, text.type).take(pc.index_in(text, distinct))
+
+
 def plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The column in a type that Arrow's kernels take, and that is the same for all text."""
     kind, types = column.type, pa.types
@@ -57,6 +73,8 @@ def take(column: pa.ChunkedArray, rows: Ints) -> pa.ChunkedArray:
     if pa.types.is_string_view(column.type) or pa.types.is_binary_view(column.type):
         # Arrow cannot take from views, and in some versions a cast to them crashes on export.
         return pa.array(plain(column).take(rows).to_numpy(zero_copy_only=False), column.type)
+    if pa.types.is_string(column.type) and column.nbytes >= _STRING_BYTES:
+        return plain(column).take(rows)
     return column.take(rows)
 
 
@@ -87,6 +105,8 @@ def ranks(column: pa.ChunkedArray, label: str) -> Array:
 
 def _ranks_of_encoded(column: pa.ChunkedArray) -> NDArray[np.int32]:
     encoded = column.combine_chunks()
-    rank = pc.rank(plain(encoded.dictionary), tiebreaker="dense").to_numpy().astype(np.int32)
+    rank = (
+        pc.rank(composed(plain(encoded.dictionary)), tiebreaker="dense").to_numpy().astype(np.int32)
+    )
     taken: NDArray[np.int32] = rank.take(encoded.indices.fill_null(0).to_numpy())
     return taken

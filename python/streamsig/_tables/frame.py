@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamsig._tables.arrow import holds_numbers, ranks, take
-from streamsig._time.stamps import Stamps, as_stamps
+from streamsig._tables.arrow import composed, holds_numbers, is_list, plain, ranks, take
 from streamsig._utils.checks import checking
 from streamsig._utils.extras import needs
 from streamsig._utils.typing import Array, Column, Ints, Mask, Reals, SameTable
@@ -15,13 +14,19 @@ from streamsig.errors import InvalidType, InvalidValue
 with needs("frames"):
     import narwhals as nw
     import pyarrow as pa
+    import pyarrow.compute as pc
+
+# The metadata of an Arrow column whose stamps were written with more than one offset.
+SEVERAL_ZONES = {b"streamsig": b"several zones"}
 
 
 class Frame:
     """A user's table. `name` is the argument that it came in, for messages."""
 
     def __init__(self, native: Any, name: str, wanted: Iterable[Column] = ()) -> None:
-        if nw.dependencies.is_pandas_dataframe(native):
+        if nw.dependencies.is_polars_lazyframe(native):
+            native = native.collect()
+        elif nw.dependencies.is_pandas_dataframe(native):
             levels = [n for n in wanted if n in native.index.names and n not in native.columns]
             native = native.reset_index(list(dict.fromkeys(levels))) if levels else native
         elif isinstance(native, np.ndarray) and native.dtype.names:
@@ -33,7 +38,7 @@ class Frame:
         if not isinstance(frame, nw.DataFrame):
             raise InvalidType(
                 f"{name} must be a pandas, Polars or Arrow table in memory, not "
-                f"{type(native).__name__}. Collect a lazy table first"
+                f"{type(native).__name__}. Load a lazy one with its collect() or compute()"
             )
         self.frame: Any = frame  # Narwhals' types allow only text as names
         self.name = name
@@ -64,6 +69,18 @@ class Frame:
             )
         return self._columns[name]
 
+    def has_several_zones(self, name: Column) -> bool:
+        """Whether stamps that are now all in one zone were written in several."""
+        native = self.frame.to_native()
+        if self._is("pyarrow"):
+            return bool(native.schema.field(self._positions[name]).metadata == SEVERAL_ZONES)
+        if not self._is("pandas") or native[name].dtype != object:
+            return False
+        zones = {getattr(stamp, "tzinfo", None) for stamp in native[name].dropna()}
+        if None in zones and len(zones) > 1:
+            raise InvalidValue(f"{self.label(name)} mixes stamps that have a zone with others")
+        return len(zones) > 1
+
     def _is(self, library: str) -> bool:
         return bool(self.frame.implementation.value == library)
 
@@ -74,28 +91,13 @@ class Frame:
         """The column in float32 if it is so, else in float64, with NaN for nulls."""
         column = self.column(name)
         if not holds_numbers(column.type):
-            raise InvalidType(f"{self.label(name)} must hold numbers, but has type {column.type}")
+            raise InvalidType(
+                f"{self.label(name)} must hold numbers, but has type {column.type}"
+                f"{hint(column.type)}"
+            )
         if column.type != pa.float32():
             column = column.cast(pa.float64(), safe=False)
         return np.asarray(column.to_numpy())
-
-    def stamps(self, name: Column) -> tuple[Stamps, Mask]:
-        """The column as stamps, and where it has none."""
-        column, types = self.column(name), pa.types
-        kind = column.type
-        if types.is_time(kind):
-            column = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
-        elif types.is_integer(kind):
-            column = column.fill_null(0) if column.null_count else column
-        elif holds_numbers(column.type):
-            column = column.cast(pa.float64(), safe=False)
-        elif not (types.is_timestamp(kind) or types.is_date(kind) or types.is_duration(kind)):
-            raise InvalidType(
-                f"{self.label(name)} must hold numbers, dates or time stamps, but has type "
-                f"{kind}. Parse it first"
-            )
-        stamps = as_stamps(column.to_numpy(), self.label(name))
-        return stamps, self.missing(name) if types.is_integer(kind) else ~np.isfinite(stamps)
 
     def missing(self, name: Column) -> Mask:
         """Where the column is null or NaN."""
@@ -119,17 +121,15 @@ class Frame:
             place = f"row {row} ({key})" if key else f"row {row}"
             raise InvalidValue(f"{self.label(name)}, {place}, {complaint}")
 
-    def zone(self, name: Column) -> str | None:
-        """The time zone of a column of time stamps, if it has one."""
-        return getattr(self.column(name).type, "tz", None)
-
     def ranks(self, name: Column) -> Array:
         """Numbers that sort as the column does in its own library. Nulls get any number."""
         column = self.column(name)
         if pa.types.is_dictionary(column.type) and (
             self._is("pandas") or column.type.ordered or self.frame.schema[name] == nw.Enum
         ):
-            column = pa.chunked_array([column.combine_chunks().indices])
+            encoded = column.combine_chunks()
+            categories = composed(plain(encoded.dictionary))
+            column = pa.chunked_array([pc.index_in(categories, categories).take(encoded.indices)])
         return ranks(column, self.label(name))
 
     def take(self, names: Sequence[Column], rows: Ints, added: Mapping[str, object]) -> SameTable:
@@ -146,3 +146,10 @@ class Frame:
         if added:
             parts.append(nw.from_arrow(pa.table(dict(added)), backend=self.frame.implementation))
         return nw.concat(parts, how="horizontal").to_native()
+
+
+def hint(kind: pa.DataType) -> str:
+    """The call that makes a column of this type usable, for a message."""
+    if is_list(kind):
+        return ". For a list in each row, use the table's explode(), or Streams.from_arrow"
+    return ". Convert periods with dt.to_timestamp()" if "period" in str(kind) else ""

@@ -22,8 +22,10 @@ def buckets(
         wanted = (
             "a length of time such as '30m'" if is_dated(stamps) else "a number in the same unit"
         )
+        remedy = "" if is_dated(stamps) else ". Or say what they count with `time_unit`"
         raise InvalidType(
-            f"the time column holds {kind_of(stamps)}, so `every` must be {wanted}, not {every!r}"
+            f"the time column holds {kind_of(stamps)}, so `every` must be {wanted}, not "
+            f"{every!r}{remedy}"
         )
     if is_dated(stamps):
         length, instants = as_length(every, "every"), as_numbers(stamps)

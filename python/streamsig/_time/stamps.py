@@ -4,28 +4,47 @@
 """
 
 from datetime import UTC, date, timedelta
+from decimal import Decimal
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from streamsig._time.durations import DAY, SECOND
 from streamsig._utils.arrays import as_array, as_floats, as_integers
-from streamsig._utils.checks import checking
-from streamsig._utils.typing import Array, Floats
+from streamsig._utils.checks import check_choice, checking, is_number
+from streamsig._utils.typing import Array, Duration, Floats
 from streamsig.errors import InvalidType, InvalidValue
 
 Stamps: TypeAlias = Array
 # A time column's Arrow type and zone, as text that any later release can read.
 TimeType: TypeAlias = tuple[str, str | None]
 
+UNITS = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
+# Nanoseconds in int64 reach this many days to each side of 1970.
+LAST_DAY = 106_751
+# Up to here, float64 holds nine decimals.
+FINE_FLOATS = 1e6
+TOO_FINE = "which has more digits than a float keeps, so that times could merge"
 _EXACT_IN_FLOAT = 2**53
 
 
-def as_stamps(times: object, name: str) -> Stamps:
-    """`times` as stamps. Missing ones stay, as NaT or NaN."""
+def check_unit(unit: object) -> None:
+    check_choice(unit, "time_unit", (None, *UNITS))
+
+
+def as_stamps(times: object, name: str, unit: str | None = None) -> Stamps:
+    """`times` as stamps, with numbers counted in `unit` from 1970. Missing ones stay NaT or NaN."""
+    stamps = _as_stamps(times, name)
+    return stamps if unit is None or is_dated(stamps) else _from_epoch(stamps, unit, name)
+
+
+def _as_stamps(times: object, name: str) -> Stamps:
     dtype: Any = getattr(times, "dtype", None)
     if getattr(dtype, "tz", None) is not None:  # pandas would hand over one object per stamp
         times = np.asarray(times, dtype=dtype.base)
+    if str(dtype).startswith("period"):
+        raise InvalidType(f"{name} holds periods; convert them with to_timestamp()")
     array = as_array(times, name)
     if array.ndim != 1:
         raise InvalidValue(f"{name} must be 1-D, but has shape {array.shape}")
@@ -39,7 +58,31 @@ def as_stamps(times: object, name: str) -> Stamps:
         return as_integers(array, name)
     if array.dtype.kind in "SUT":
         raise InvalidType(f"{name} holds text; parse it into time stamps or numbers first")
-    return as_floats(array, name).astype(np.float64, copy=False)
+    numbers = as_floats(array, name).astype(np.float64, copy=False)
+    if array.dtype.kind == "O":
+        for exact, rounded in zip(array, numbers.tolist(), strict=True):
+            coarse = isinstance(exact, Decimal) and FINE_FLOATS < abs(rounded) < np.inf
+            if coarse and exact != Decimal(repr(rounded)):
+                raise InvalidValue(f"{name} holds {exact}, {TOO_FINE}. Pass whole nanoseconds")
+    return numbers
+
+
+def _from_epoch(numbers: Stamps, unit: str, name: str) -> Stamps:
+    scale, known = UNITS[unit], np.isfinite(numbers)
+    if (outside := known & (np.abs(numbers.astype(float)) >= LAST_DAY * DAY / scale)).any():
+        raise InvalidValue(
+            f"{name} holds {numbers[outside][0]}, which with `time_unit={unit!r}` is not in the "
+            "years 1678 to 2261. Is the unit a finer one?"
+        )
+    if numbers.dtype.kind == "i":
+        return (numbers * scale).view("M8[ns]")
+    whole = np.floor(numbers := np.where(known, numbers, 0))
+    nanos = (numbers - whole) * scale
+    # A float near 1.7e9 s is up to 119 ns off the microsecond that was meant.
+    micros = np.rint(nanos / 1_000) * 1_000
+    nanos = np.where(whole + micros / scale == numbers, micros, np.rint(nanos))
+    stamps = (whole.astype(np.int64) * scale + nanos.astype(np.int64)).view("M8[ns]")
+    return np.where(known, stamps, np.datetime64("NaT", "ns"))
 
 
 def _from_objects(items: Array, name: str) -> Stamps:
@@ -72,7 +115,7 @@ def _in_nanoseconds(array: Array, name: str) -> Stamps:
     # NumPy wraps around silently, so check the extremes in whole days first.
     ends = np.array([np.fmin.reduce(array), np.fmax.reduce(array)])
     days = ends.astype(f"{array.dtype.kind}8[D]").view(np.int64)
-    outside = ~np.isnat(ends) & (np.abs(days) >= 106_751)
+    outside = ~np.isnat(ends) & (np.abs(days) >= LAST_DAY)
     if outside.any():
         raise InvalidValue(
             f"{name} holds {ends[outside][0]}, but time stamps must lie in the years 1678 to "
@@ -83,8 +126,9 @@ def _in_nanoseconds(array: Array, name: str) -> Stamps:
 
 def has_zone(times: Any) -> bool:
     """Whether a sequence that `as_stamps` takes holds time stamps with a zone."""
-    first: Any = next(iter(times), None)
-    return getattr(first.as_py() if hasattr(first, "as_py") else first, "tzinfo", None) is not None
+    if hasattr(times, "type"):  # Arrow needs pandas to give nanoseconds as objects
+        return getattr(times.type, "tz", None) is not None
+    return getattr(next(iter(times), None), "tzinfo", None) is not None
 
 
 def is_dated(stamps: Stamps) -> bool:
@@ -114,3 +158,13 @@ def elapsed(later: Stamps, earlier: Stamps) -> Floats:
 def kind_of(stamps: Stamps) -> str:
     """What the stamps are, for a message."""
     return {"M": "time stamps", "m": "durations"}.get(stamps.dtype.kind, "numbers")
+
+
+def check_duration(duration: Duration | None, dated: bool) -> None:
+    """Refuse a length of time beside numeric times, whose unit could be any."""
+    if not (dated or duration is None or is_number(duration)):
+        raise InvalidValue(
+            f"the duration {duration!r} is a length of time, but the times are plain numbers. Say "
+            "what they count with `time_unit` ('s', 'ms', 'us' or 'ns'), or give the duration as "
+            "a number in their own unit"
+        )

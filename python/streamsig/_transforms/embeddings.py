@@ -185,6 +185,10 @@ EMBEDDINGS: dict[str, type[Embedding]] = {cls.kind: cls for cls in Embedding.__s
 _DEFAULTS = {kind: cls() for kind, cls in EMBEDDINGS.items()}
 
 
+def uses_times(embed: Embed) -> bool:
+    return any(isinstance(embedding, Time | TimeJoined) for embedding in as_chain(embed))
+
+
 def as_chain(embed: Embed) -> tuple[Embedding, ...]:
     """`embed` as a tuple of embeddings."""
     if embed is None:

@@ -69,7 +69,8 @@ def signature(
         rows = _native.small_call(x, depth, None, n_jobs, cached_plan)
         if rows is not None:
             return rows
-    return compute_rows(Settings.of(depth, embed=embed, window=window, words=words), x, n_jobs, out)
+    settings = Settings.of(depth, embed=embed, window=window, words=words)
+    return compute_rows(settings, x, n_jobs, out, whole=True)
 
 
 def logsignature(
@@ -108,15 +109,20 @@ def logsignature(
         if rows is not None:
             return rows
     settings = Settings.of(depth, log=True, basis=basis, embed=embed, window=window)
-    return compute_rows(settings, x, n_jobs, out)
+    return compute_rows(settings, x, n_jobs, out, whole=True)
 
 
 def compute_rows(
-    settings: Settings, x: StreamsLike, n_jobs: int | None = None, out: Reals | None = None
+    settings: Settings,
+    x: StreamsLike,
+    n_jobs: int | None = None,
+    out: Reals | None = None,
+    *,
+    whole: bool = False,
 ) -> Reals:
-    """The features of each stream or window of `x`."""
+    """The features of each stream or window of `x`, which may be a user's `whole` input."""
     batch = as_batch(x)
-    plan = settings.plan_for(batch)
+    plan = settings.plan_for(batch, whole)
     window, leading = plan_rows(x, batch, settings.window)
     shape = (*leading, plan.width)
     rows = (
@@ -173,7 +179,7 @@ def expected_signature(
     array([0. , 0.5])
     """
     batch = as_batch(x)
-    plan = Settings.of(depth, embed=embed).plan_for(batch)
+    plan = Settings.of(depth, embed=embed).plan_for(batch, whole=True)
     total, mean, _ = plan.moments(batch, weights=as_weights(batch, weights), n_jobs=as_jobs(n_jobs))
     if not total:
         raise InvalidValue("weights are all zero, so there is no mean")

@@ -1,6 +1,6 @@
 """Signatures and expected signatures that are updated as data arrives."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +9,23 @@ from numpy.typing import ArrayLike
 from streamsig import _native
 from streamsig._stored.state import State, Stored
 from streamsig._streams.batch import StreamsLike, as_batch, as_streams
-from streamsig._streams.channels import as_channels, channel_count
-from streamsig._streams.container import match_channels
+from streamsig._streams.channels import (
+    ChannelOrder,
+    as_channel_names,
+    as_channels,
+    channel_count,
+    column_names,
+    point_names,
+)
+from streamsig._streams.container import replaced
 from streamsig._time.durations import as_seconds
-from streamsig._time.stamps import as_numbers, as_stamps
+from streamsig._time.stamps import as_numbers, as_stamps, check_duration, check_unit, is_dated
 from streamsig._transforms.embeddings import Embed, as_chain, resolve
 from streamsig._transforms.settings import Settings
 from streamsig._utils.arrays import as_floats
-from streamsig._utils.checks import as_integer, is_number
+from streamsig._utils.checks import as_integer, checking, is_number
 from streamsig._utils.threads import as_jobs
-from streamsig._utils.typing import Array, Duration, Floats
+from streamsig._utils.typing import Array, Duration, Floats, Reals
 from streamsig.errors import InvalidType, InvalidValue
 
 
@@ -31,12 +38,15 @@ class RunningSignature(Stored, _native.Running):
     Parameters
     ----------
     channels : int or sequence of str
+        Points that have names, such as the rows of a table, are matched by name.
     depth, embed
         As for `signature`. `CumSum`, if used, must come first.
     length : int, optional
         Cover only the last so many points.
     duration : str, timedelta or float, optional
         Cover only what `Trailing` would.
+    time_unit : {"s", "ms", "us", "ns"}, optional
+        What numeric times count from 1970. They then behave as time stamps do.
 
     Examples
     --------
@@ -56,53 +66,75 @@ class RunningSignature(Stored, _native.Running):
         embed: Embed = (),
         length: int | None = None,
         duration: Duration | None = None,
+        time_unit: str | None = None,
     ) -> None:
         if length is not None and duration is not None:
             raise InvalidValue("pass length or duration, not both")
         self.channels, self.depth = as_channels(channels), as_integer(depth, "depth", 1)
         self.embed, self.duration = as_chain(embed), duration
         self.length = None if length is None else as_integer(length, "length", 1)
-        self._needs_times = not (duration is None or is_number(duration))
+        check_unit(time_unit)
+        self.time_unit, self._order = time_unit, ChannelOrder(self.channels)
+        self._needs_stamps = time_unit is not None or not (duration is None or is_number(duration))
         self._start(
             channels=channel_count(self.channels),
             depth=self.depth,
             chain=resolve(self.embed, self.channels)[0],
             length=self.length,
             duration=as_seconds(duration),
-            needs_times=self._needs_times,
+            needs_stamps=self._needs_stamps,
         )
 
     def _read(self, points: ArrayLike, times: Any) -> tuple[Floats, str, Array | None]:
         """For `update`: the points, the kind of their clock, and the clock."""
-        values, width = (
-            as_floats(points, "points").astype(float, copy=False),
-            channel_count(self.channels),
-        )
+        width = channel_count(self.channels)
+        values = self._named_points(points).astype(float, copy=False)
         if values.ndim > 2 or (values.shape[-1:] != (width,) and (width > 1 or values.ndim > 1)):
             raise InvalidValue(
                 f"points must have shape ({width},) or (points, {width}), not {values.shape}"
             )
         if times is None:
-            if self._needs_times:
-                raise InvalidValue(f"duration={self.duration!r} needs times; pass them to update")
+            if self._needs_stamps:
+                raise InvalidValue(f"{self!r} needs times; pass them to update")
             return values, "-", None
-        stamps = as_stamps(times if np.iterable(times) else [times], "times")
+        stamps = as_stamps(times if np.iterable(times) else [times], "times", self.time_unit)
+        check_duration(self.duration, is_dated(stamps))
         if (missing := ~np.isfinite(stamps)).any():
             raise InvalidValue(f"times is {stamps[missing][0]} at point {missing.argmax()}")
         return values, stamps.dtype.kind, as_numbers(stamps)
 
+    def _named_points(self, points: Any) -> Reals:
+        if isinstance(points, Mapping):
+            columns = [as_floats(column, f"points[{key!r}]") for key, column in points.items()]
+            with checking("points"):
+                return self._order.match(
+                    np.stack(columns, axis=-1), as_channel_names(points), "points"
+                )
+        if type(points) in (list, tuple) and points and point_names(points[0]):
+            return np.stack([self._named_points(point) for point in points])
+        values = as_floats(points, "points")
+        # A Series of one channel is many points, whatever its index holds.
+        is_point = values.ndim == 1 and (len(values) == 1 or channel_count(self.channels) > 1)
+        return self._order.match(
+            values, point_names(points) if is_point else column_names(points), "points"
+        )
+
     def _settings(self) -> State:
-        names = ("channels", "depth", "embed", "length", "duration")
+        names = ("channels", "depth", "embed", "length", "duration", "time_unit")
         return {name: getattr(self, name) for name in names}
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (1, 1), self.__getstate__()
 
     def _stored_state(self) -> State:
-        return {"settings": self._settings(), **self._history()}
+        return {"settings": self._settings(), "order": self._order, **self._history()}
 
     def _restore_state(self, state: State) -> None:
-        RunningSignature.__init__(self, **state.pop("settings"))
+        settings = state.pop("settings")
+        if settings.pop("numbers_are_seconds", False):
+            settings["duration"] = as_seconds(settings["duration"])
+        RunningSignature.__init__(self, **settings)
+        self._order = state.pop("order", self._order)
         self._resume(state)
 
     def __repr__(self) -> str:
@@ -136,6 +168,7 @@ class RunningExpectedSignature(Stored):
     def __init__(self, channels: int | Iterable[str], depth: int, *, embed: Embed = ()) -> None:
         self.channels, self.depth = as_channels(channels), as_integer(depth, "depth", 1)
         self.embed = as_chain(embed)
+        self._order = ChannelOrder(self.channels)
         width = self._plan().width
         # The count, the mean, and the sum of squared deviations from it.
         self._moments = (0.0, np.zeros(width), np.zeros(width))
@@ -146,8 +179,10 @@ class RunningExpectedSignature(Stored):
     def update(self, x: StreamsLike, *, n_jobs: int | None = None) -> Self:
         """Take in one stream or a batch. If it is refused, nothing changes."""
         batch = as_batch(x)
-        if isinstance(self.channels, tuple) and batch.names not in (None, self.channels):
-            batch = as_batch(match_channels(as_streams(x), self.channels, "x", "the mean is of"))
+        if batch.names is not None and batch.names != self._order.first(batch.names):
+            streams = as_streams(x)
+            values = self._order.match(streams.values, batch.names, "x")
+            batch = as_batch(replaced(streams, values=values))
         moments = self._plan().moments(batch, weights=None, n_jobs=as_jobs(n_jobs))
         self._moments = _native.merge_moments(self._moments, moments)
         return self
@@ -162,6 +197,9 @@ class RunningExpectedSignature(Stored):
             own, theirs = getattr(self, name), getattr(other, name)
             if own != theirs:
                 raise InvalidValue(f"cannot merge {name}={theirs!r} into {name}={own!r}")
+        own, theirs = self._order.seen, other._order.seen
+        if own and theirs and own != theirs and set(own) == set(theirs):
+            raise InvalidValue(f"cannot merge the columns {theirs} into {own}; name the channels")
         self._moments = _native.merge_moments(self._moments, other._moments)
         return self
 

@@ -59,12 +59,24 @@ class Settings(NamedTuple):
         """The names of these channels once they are embedded."""
         return resolve(self.embed, channels)[1]
 
+    def refuse_single_points(self, channels: Channels, name: str) -> None:
+        """Refuse a whole input whose streams all have one point, if all features are zero."""
+        embedder = _native.Embedder(channel_count(channels), resolve(self.embed, channels)[0])
+        if embedder.points(1) == 1 and not hasattr(self.window, "at"):
+            raise InvalidValue(
+                f"every stream of {name} has one point, so every feature would be zero. If its "
+                "channels are really points, give each a row of its own: transpose an array to "
+                "(streams, points, channels), or melt a wide table"
+            )
+
     def plan(self, channels: Channels) -> _native.Transform:
         """The engine's transform of streams with these channels. It is built once."""
         chain = resolve(self.embed, channels)[0] if self.embed else ()
         return cached_plan(channel_count(channels), self.depth, chain, self.basis, self.words)
 
-    def plan_for(self, batch: Batch) -> _native.Transform:
+    def plan_for(self, batch: Batch, whole: bool = False) -> _native.Transform:
+        if whole and batch.has_single_points():
+            self.refuse_single_points(batch.names or batch.channels, "x")
         try:
             return self.plan(batch.names or batch.channels)
         except TooLarge as error:

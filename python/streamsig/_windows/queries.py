@@ -64,7 +64,7 @@ def read_queries(streams: Streams, at: Any) -> Queries:
     else:
         _refuse_several(streams)
         at = at if hasattr(at, "__len__") else [at]
-        stamps = as_stamps(at, "at")
+        stamps = as_stamps(at, "at", parts_of(streams).origin.unit)
         if not np.isfinite(stamps).all():
             raise InvalidValue(f"at[{np.isfinite(stamps).argmin()}] is not a time. Leave it out")
         if stamps.size and stamps.dtype.kind == "M":
@@ -82,12 +82,13 @@ def read_queries(streams: Streams, at: Any) -> Queries:
 def _from_table(streams: Streams, at: TableLike) -> Queries:
     from streamsig._tables.frame import Frame
     from streamsig._tables.keys import match_keys
+    from streamsig._tables.times import read_times
 
     keys = Frame(streams.keys, "keys") if _is_table(streams.keys) else None
     origin = parts_of(streams).origin
-    if origin.by is not None and origin.time is not None:
-        by, time = list(origin.by), origin.time
-        table = Frame(at, "at", [*by, time])
+    if origin.by is not None:
+        by, time = list(origin.by), list(origin.time)
+        table = Frame(at, "at", by + time)
     else:
         table = Frame(at, "at")
         by = [name for name in table.names if keys is not None and name in keys.names]
@@ -97,13 +98,16 @@ def _from_table(streams: Streams, at: TableLike) -> Queries:
                 "these streams were not read from a table, so at must have columns of their keys "
                 f"and one more, the time; it has {table.names}"
             )
-        time = others[0]
-    stamps, missing = table.stamps(time)
-    for name in [*by, time]:
-        absent = missing if name == time else table.missing(name)
+        time = others
+    times = read_times(table, time, origin.unit)
+    stamps = times.stamps
+    for name, absent in {
+        **{name: table.missing(name) for name in by},
+        time[0]: times.missing,
+    }.items():
         table.refuse(absent, name, [], "is missing. Leave that query out")
     if stamps.dtype.kind == "M":
-        _refuse_mixed_zones(streams, table.zone(time) is not None)
+        _refuse_mixed_zones(streams, times.type[1] is not None)
     if keys is None or not by:
         _refuse_several(streams)
         return Queries(np.full(len(table), len(streams) - 1), stamps, table)
@@ -132,7 +136,14 @@ def _refuse_several(streams: Streams) -> None:
 def _refuse_mixed_zones(streams: Streams, zoned: bool) -> None:
     """Read as UTC, a query on a local clock could be hours late, and so see the future."""
     own, kind = parts_of(streams).stamps, parts_of(streams).origin.type
-    if own is not None and own.dtype.kind == "M" and bool(kind and kind[1]) != zoned:
+    # Numbers that count from 1970 are instants, whichever way the queries are written.
+    counted = parts_of(streams).origin.unit is not None
+    if (
+        own is not None
+        and own.dtype.kind == "M"
+        and not counted
+        and bool(kind and kind[1]) != zoned
+    ):
         has, lacks = ("at", "the streams") if zoned else ("the streams", "at")
         raise InvalidValue(
             f"the time stamps of {has} have a zone, but those of {lacks} have none. "

@@ -12,6 +12,7 @@ from streamsig._stored.state import Stored
 from streamsig._streams.batch import Batch, StreamsLike, as_batch, as_streams
 from streamsig._streams.container import Streams
 from streamsig._time.durations import as_seconds
+from streamsig._time.stamps import check_duration
 from streamsig._utils.checks import as_integer, as_integer_tuple, is_number
 from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Duration, Ints, TableLike
@@ -151,8 +152,8 @@ class Trailing(Window):
     ----------
     duration : str, timedelta, float or None
         Such as ``"90s"``; ``None`` takes all history. A number is in seconds, or in the unit of
-        numeric times, or in steps if there are no times. Text and timedeltas read numeric times
-        as seconds.
+        numeric times, or in steps if there are no times. Text and timedeltas need time stamps, or
+        numeric times with a ``time_unit``.
     at : table, optional
         Queries, with the streams' ``by`` and ``time`` columns. Then there is one row for each, in
         order, which counts back from the query's time and uses strictly earlier points. With none,
@@ -191,6 +192,7 @@ class Trailing(Window):
                 f"{self!r} needs times, but x has none; pass Streams with times, or a number of "
                 "steps as the duration"
             )
+        check_duration(self.duration, dated=batch.clock is None or batch.clock.dtype.kind == "i")
         duration = as_seconds(self.duration)
         if self.at is None:
             return _native.Window.trailing(duration=duration)

@@ -46,13 +46,13 @@ class Experiment(Splits):
         self._model = clone(model)
         if isinstance(getattr(model, "cv", None), Iterable):
             raise InvalidValue("model.cv lists fixed folds, which fit no split; pass a splitter")
+        with checking("X"):
+            super().__init__(X, y, groups)
         # A subclass may do anything with `X`, so only the class itself shares its signatures.
         if type(model) is SignatureLassoClassifier:
             settings = Settings.of(model.depth, embed=model.embed)
             X = signature_features(settings, read_streams(X, "X"), model.n_jobs)
         self._data = X
-        with checking("X"):
-            super().__init__(len(X), y, groups)
 
     def run(self, trials: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
         outcomes = []

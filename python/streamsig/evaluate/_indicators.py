@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from streamsig._samples.labels import check_labels
+from streamsig._samples.labels import aligned, check_labels
 from streamsig._samples.scores import NAMES, check_classifier, scores_of
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import StreamsLike
@@ -92,7 +92,9 @@ def indicators(model: BaseEstimator, X: StreamsLike, y: ArrayLike) -> Indicators
     """
     check_classifier(model)
     scores = scores_of(model, X)
-    return measure(model.classes_, check_labels(len(scores), y)[0], scores, model.predict(X))
+    return measure(
+        model.classes_, check_labels(scores, aligned(X, y, "y"))[0], scores, model.predict(X)
+    )
 
 
 def measure(classes: Array, y: Array, scores: Floats, predicted: Array) -> Indicators:

@@ -5,7 +5,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import ClassifierMixin
 
 from streamsig._samples.features import chunks
 from streamsig._samples.inputs import as_generator
@@ -14,13 +13,13 @@ from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams
 from streamsig._utils.checks import as_integer
 from streamsig._utils.typing import Array, Floats, Indices, Seed
-from streamsig.learn._base import StreamEstimator
+from streamsig.learn._base import StreamClassifier
 from streamsig.learn._least_squares.blas import blas_threads_for
 from streamsig.learn._pooled.classify import fit_pooled
 from streamsig.learn._pooled.views import Singles, Views
 
 
-class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[misc]
+class SignatureClassifier(StreamClassifier):
     """Classify streams by pooled signatures of their windows, with no tuning.
 
     Streams are resampled to one length. Each random view mixes the channels into two, at one
@@ -63,7 +62,7 @@ class SignatureClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[mis
         """Fit on the streams `X` and their labels."""
         count = as_integer(self.views, "views", 1)
         streams = self._check_streams(X, reset=True)
-        classes, labels = np.unique(check_labels(len(streams), y)[0], return_inverse=True)
+        classes, labels = np.unique(check_labels(streams, y)[0], return_inverse=True)
         generator = as_generator(self.random_state)
         views = Views.draw(streams, count, generator)
 

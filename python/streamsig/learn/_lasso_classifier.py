@@ -1,32 +1,32 @@
 """A sparse linear classifier on signatures, whose words can be read."""
 
+from collections.abc import Sized
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
 from sklearn.metrics import roc_curve
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_is_fitted
 
 from streamsig._samples.features import Features, Scaler, in_float64, signature_features
-from streamsig._samples.labels import check_labels, check_weights
+from streamsig._samples.labels import check_labels
 from streamsig._samples.splits import CrossValidation, cv_splits
 from streamsig._streams.batch import StreamsLike
 from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.names import column_words, names_for
 from streamsig._transforms.settings import Settings
-from streamsig._utils.checks import as_integer, checking, is_number
+from streamsig._utils.checks import as_integer, is_number
 from streamsig._utils.display import Table
 from streamsig._utils.typing import Array, Floats, Indices, Mask, Reals
 from streamsig.errors import InvalidValue
-from streamsig.learn._base import StreamEstimator
+from streamsig.learn._base import StreamClassifier
 from streamsig.learn._least_squares.lasso import fit_lasso
 
 
-class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignore[misc]
+class SignatureLassoClassifier(StreamClassifier):
     """Tell classes of streams apart by a few terms of their signatures.
 
     The 0/1 label is regressed on the standardized signature by the LASSO. The threshold on that
@@ -102,11 +102,13 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         settings = Settings.of(self.depth, embed=self.embed)
         # `evaluate` passes signatures that it has computed once for many fits.
         if isinstance(X, Features):
+            samples: Sized = X
             features = X
             self._note_channels(X.channels)
         else:
-            features = signature_features(settings, self._check_streams(X, reset=True), self.n_jobs)
-        columns = self._learn(features, *check_labels(len(features), y, groups))
+            samples = self._check_streams(X, reset=True)
+            features = signature_features(settings, samples, self.n_jobs)
+        columns = self._learn(features, *check_labels(samples, y, groups))
         every_word = column_words(settings, features.ranges.shape[1])
         self.letters_ = [every_word[column] for column in columns]
         self.words_ = names_for(self._chosen_words(), self._channels) if len(columns) else []
@@ -126,15 +128,6 @@ class SignatureLassoClassifier(ClassifierMixin, StreamEstimator):  # type: ignor
         decision = self.decision_function(X)
         codes = (decision > 0).astype(np.intp) if decision.ndim == 1 else decision.argmax(axis=1)
         return np.asarray(self.classes_[codes])
-
-    def score(self, X: StreamsLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of streams classed rightly."""
-        # scikit-learn's own refuses labels such as times of day.
-        predicted = self.predict(X)
-        with checking("y"):
-            check_consistent_length(predicted, labels := column_or_1d(y))
-        weights = check_weights(len(labels), sample_weight)
-        return float(np.average(predicted == labels, weights=weights))
 
     def summary(self) -> Table:
         """The words and their coefficients, as a table."""

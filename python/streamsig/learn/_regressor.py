@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from streamsig._samples.features import Band, Features, chunks, in_float64, signature_features
 from streamsig._samples.inputs import read_streams
-from streamsig._samples.labels import check_weights
+from streamsig._samples.labels import aligned, check_weights
 from streamsig._samples.splits import CrossValidation
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams, channels_of, match_channels
@@ -140,6 +140,8 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
             check_is_fitted(model)
             model._require_interleaved()
         _require_same(self._layout, other._layout, "the other model")
+        if self._clock and other._clock and self._clock.timed != other._clock.timed:
+            raise InvalidValue("one model was fitted on streams with times, and the other without")
         with blas_threads_for(self._summary.width):
             self._summary = self._summary.then(other._summary)
             if self._products and other._products:
@@ -184,6 +186,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         there are no more streams than that.
         """
         predictions = self.predict(X)
+        y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
         targets, _ = self._read_targets(y, len(predictions), self._layout["y shape"])
         truth = self._target_rows(targets)[0]
         used = ~self._linear.targets.constant
@@ -241,8 +244,8 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         if not len(streams):
             return
         known = None if first else self._layout["y shape"]
-        targets, shape = self._read_targets(y, len(streams), known)
-        weights = check_weights(len(streams), sample_weight)
+        targets, shape = self._read_targets(aligned(X, y, "y"), len(streams), known)
+        weights = check_weights(streams, sample_weight)
         folds = Folds.of(self.cv, len(streams))
         if not weights.all():
             kept = np.flatnonzero(weights)

@@ -11,7 +11,9 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from streamsig._samples.clocks import ModelClock
 from streamsig._samples.features import Band, Features, channel_ranges, chunks, column_levels
+from streamsig._samples.labels import aligned
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams
 from streamsig._transforms.embeddings import Embed
@@ -101,13 +103,16 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         if transformer.window is None:
             channels = settings["columns"]
             transformer._start(Streams(np.zeros((1, len(channels))), [0, 1], channels=channels))
+            if settings["time"] and transformer._clock:
+                unit = settings.get("time_unit")
+                transformer._clock = ModelClock(True, None, settings["time"], unit)
             transformer._constant = np.zeros(0, np.intp)
             transformer._levels = transformer._slack = np.zeros(0)
         return transformer
 
     def fit(self, X: StreamsLike, y: object = None) -> Self:
         """Note the channels of the streams `X`, and which columns are constant."""
-        streams = self._start(X)
+        streams = self._start(X, y)
         first = self._rows(streams[:1])
         parts = (streams[rows] for rows in chunks(len(streams), first.shape[1]))
         self._note_constants(first[0], (self._band(part, self._rows(part)) for part in parts))
@@ -115,7 +120,7 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
 
     def fit_transform(self, X: StreamsLike, y: object = None) -> Reals:
         """`fit`, then `transform`, computing the features once."""
-        streams = self._start(X)
+        streams = self._start(X, y)
         rows = self._rows(streams)
         self._note_constants(rows[0], [self._band(streams, rows)])
         return self._finish(rows)
@@ -137,7 +142,13 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
             names = [f"w{window}:{name}" for window in range(self.n_windows_) for name in names]
         return np.array(names, dtype=object)
 
-    def _start(self, X: StreamsLike) -> Streams:
+    def _start(self, X: StreamsLike, y: object = None) -> Streams:
+        # The next step of a pipeline pairs rows with `y` by position.
+        if aligned(X, y, "y") is not y:
+            raise InvalidValue(
+                "y is not in the order of the streams' keys, and a pipeline pairs them by "
+                "position. Reorder it with y.loc[...] and the key column of X.keys"
+            )
         as_flag(self.rescale, "rescale")
         streams = self._check_streams(X, reset=True)
         self._letters = len(self._settings.letters(self._channels))

@@ -11,7 +11,9 @@ from streamsig._streams.container import Streams, from_parts
 from streamsig._streams.layout import as_columns
 from streamsig._streams.parts import Origin, Parts
 from streamsig._tables.frame import Frame
+from streamsig._tables.times import read_times
 from streamsig._time.durations import as_length
+from streamsig._time.stamps import check_unit
 from streamsig._utils.checks import as_flag, as_integer
 from streamsig._utils.typing import Floats, Ints, Mask, Reals, SameTable, TableLike
 from streamsig.errors import InvalidValue
@@ -38,6 +40,7 @@ def order_book_streams(
     sample: str | timedelta | None = None,
     tz: str | None = None,
     source_tz: str | None = None,
+    time_unit: str | None = None,
     hours: Hours | None = None,
     min_points: int = 10,
     bid: str = "bid",
@@ -60,7 +63,7 @@ def order_book_streams(
     quotes : pandas, Polars or Arrow table
         Best bids and asks, in any row order.
     time : str or list of str
-        The column of time stamps, then any columns that break its ties.
+        The time stamps, or a date and then a time of day. Further columns break ties.
     by : str or list of str, optional
         The columns that name the instrument.
     trades : table, optional
@@ -78,6 +81,8 @@ def order_book_streams(
         The zone whose clock buckets and `hours` follow. By default, that of the stamps.
     source_tz : str, optional
         The zone of stamps that have none.
+    time_unit : {"s", "ms", "us", "ns"}, optional
+        What numeric times count from 1970.
     hours : pair of str or datetime.time, optional
         Use only rows from the opening until before the closing, as in ``("09:30", "16:00")``.
     min_points : int
@@ -121,8 +126,11 @@ def order_book_streams(
     _check_columns(tables, named)
     book = [tables[0].floats(name) for name in (bid, ask, bid_size, ask_size) if name is not None]
 
-    calendar = Calendar(tables[0], times[0], tz, source_tz, hours)
-    tapes, numbering = read_tapes(tables, keys, times, calendar, orders if keyed else None)
+    check_unit(time_unit)
+    stamps = [read_times(tables[0], times, time_unit)]
+    stamps += [read_times(table, stamps[0].columns, time_unit) for table in tables[1:]]
+    calendar = Calendar(stamps[0], tz, source_tz, hours, time_unit)
+    tapes, numbering = read_tapes(tables, keys, times, stamps, calendar, orders if keyed else None)
     volumes = traded_volumes(tables[-1], volume, keys, tapes[-1], cumulative)
     if hours is not None:
         is_open = [calendar.is_open(tape.instants) for tape in tapes]
@@ -133,7 +141,9 @@ def order_book_streams(
     else:
         spans, describe = _intervals(orders, calendar, numbering, keyed)
     parts = _normalized(book, volumes, tapes, spans, describe, calendar, step, min_points)
-    origin = Origin(keys, times[0], calendar.time_type, cut=True, normalized=True)
+    origin = Origin(
+        keys, stamps[0].columns, calendar.time_type, cut=True, normalized=True, unit=time_unit
+    )
     return from_parts(parts._replace(origin=origin))
 
 
@@ -205,7 +215,10 @@ def _intervals(
     intervals: Frame, calendar: Calendar, numbering: Keys, keyed: bool
 ) -> tuple[Spans, Describe]:
     """A span for each interval or, if they name no keys, for each interval and key."""
-    starts, ends = (calendar.read(intervals, name, [], exact=True) for name in ("start", "end"))
+    starts, ends = (
+        calendar.read(intervals, read_times(intervals, [name], calendar.unit), [], exact=True)
+        for name in ("start", "end")
+    )
     intervals.refuse(ends < starts, "end", [], "is before its start")
     rows = np.arange(len(intervals))
     if keyed:

@@ -8,8 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from streamsig._tables.frame import Frame
-from streamsig._tables.times import as_zone, time_column, time_type
+from streamsig._tables.times import Times, as_zone, time_column
 from streamsig._time.durations import DAY, SECOND
+from streamsig._time.stamps import is_dated
 from streamsig._time.wall_clock import WallClock
 from streamsig._utils.typing import Column, Ints, Mask
 from streamsig.errors import InvalidType, InvalidValue
@@ -22,33 +23,40 @@ class Calendar:
 
     def __init__(
         self,
-        quotes: Frame,
-        time: Column,
+        quotes: Times,
         tz: str | None,
         source_tz: str | None,
         hours: Hours | None,
+        unit: str | None,
     ) -> None:
+        alias, zone = quotes.type
+        # Numbers count from 1970 in UTC, unless `source_tz` says otherwise.
+        source_tz = source_tz or ("UTC" if unit and tz else None)
         self._source = None if source_tz is None else as_zone(source_tz, "source_tz")[1]
-        zone, argument = (tz, "tz") if tz is not None else (source_tz, "source_tz")
-        if tz is None and quotes.zone(time):
-            zone = quotes.zone(time)
+        if tz is None:
+            quotes.clock_zone(f"column {quotes.columns[0]!r}")
+        zone, argument = (tz, "tz") if tz is not None else (zone or source_tz, "source_tz")
         self._zone: tzinfo | None
         name, self._zone = (None, None) if zone is None else as_zone(zone, argument)
-        alias = time_type(quotes, time)[0]
         self.time_type = (alias if alias.startswith("timestamp") else "timestamp[us]", name)
         self.hours = None if hours is None else _as_hours(hours)
+        self.unit = unit
         self._unclear: set[tuple[int, int]] = set()
 
-    def read(self, table: Frame, name: Column, by: Sequence[Column], exact: bool = False) -> Ints:
-        """A column's instants. With `exact`, a reading that the clock showed twice is refused."""
-        stamps, missing = table.stamps(name)
-        if stamps.dtype.kind != "M":
-            raise InvalidType(
-                f"{table.label(name)} must hold time stamps, but has type {table.column(name).type}"
+    def read(self, table: Frame, times: Times, by: Sequence[Column], exact: bool = False) -> Ints:
+        """A table's instants. With `exact`, a reading that the clock showed twice is refused."""
+        name = times.columns[0]
+        if times.stamps.dtype.kind != "M":
+            remedy = (
+                "put the date before it in `time`" if is_dated(times.stamps) else "give `time_unit`"
             )
-        table.refuse(missing, name, by, "is missing. Fill it in or drop the row")
-        readings = stamps.view(np.int64)
-        if table.zone(name):
+            raise InvalidType(
+                f"{table.label(name)} must hold time stamps, but has type "
+                f"{table.column(name).type}; {remedy}"
+            )
+        table.refuse(times.missing, name, by, "is missing. Fill it in or drop the row")
+        readings = times.stamps.view(np.int64)
+        if times.type[1]:
             if self._zone is None:
                 raise InvalidValue(
                     f"{table.label(name)} has a time zone, but the quotes' stamps have none. "

@@ -7,6 +7,7 @@ import numpy as np
 
 from streamsig._tables.frame import Frame
 from streamsig._tables.keys import join_columns, match_keys, sort_rows
+from streamsig._tables.times import Times
 from streamsig._utils.runs import bisect, offsets_of, ranges
 from streamsig._utils.sorting import in_order
 from streamsig._utils.typing import Column, Floats, Ints, Mask, SameTable
@@ -58,11 +59,12 @@ def read_tapes(
     tables: Sequence[Frame],
     by: list[Column],
     time: list[Column],
+    times: Sequence[Times],
     calendar: Calendar,
     intervals: Frame | None,
 ) -> tuple[list[Tape], Keys]:
     """A tape for each table, and the keys of the tapes and then of the rows of `intervals`."""
-    tapes = [_sort(table, by, time, calendar) for table in tables]
+    tapes = [_sort(*pair, by, time, calendar) for pair in zip(tables, times, strict=True)]
     parts = [(t, tape.rows[tape.offsets[:-1]]) for t, tape in zip(tables, tapes, strict=True)]
     if intervals is not None:
         for name in by:
@@ -72,11 +74,15 @@ def read_tapes(
     return [_renumber(tape, keys.numbers[i], keys.count) for i, tape in enumerate(tapes)], keys
 
 
-def _sort(table: Frame, by: list[Column], time: list[Column], calendar: Calendar) -> Tape:
-    ties = [name for name in time[1:] if table.name == "quotes" or name in table.names]
+def _sort(
+    table: Frame, times: Times, by: list[Column], time: list[Column], calendar: Calendar
+) -> Tape:
+    ties = [
+        name for name in time[len(times.columns) :] if table.name == "quotes" or name in table.names
+    ]
     for name in by + ties:
         table.refuse(table.missing(name), name, by, "is missing. Fill it in or drop the row")
-    instants = calendar.read(table, time[0], by)
+    instants = calendar.read(table, times, by)
     order, offsets = sort_rows(table, by, [instants, *map(table.ranks, ties)])
     rows = np.arange(len(table)) if order is None else order
     return Tape(rows, in_order(instants, order), offsets)

@@ -181,7 +181,7 @@ def compare(
     as_integer(shuffles, "shuffles", round(1 / LEVEL) - 1)
     model = clone(model)
     streams = read_streams(X, "X")
-    labeled = Splits(len(streams), y, groups)
+    labeled = Splits(streams, y, groups)
     if len(labeled.classes) != 2:
         raise InvalidValue(f"y must hold two classes, not {len(labeled.classes)}")
     y, groups, rng = labeled.y, labeled.groups, as_random_state(random_state)

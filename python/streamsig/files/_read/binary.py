@@ -157,7 +157,7 @@ class NpySource(Source):
             arrays = (
                 np.repeat(numbers, points)
                 if i == width
-                else block[:, :, i].astype(self.schema.types[i].to_pandas_dtype()).ravel()
+                else block[:, :, i].astype(f"f{self.schema.types[i].byte_width}").ravel()
                 for i in fields
             )
             yield (

@@ -12,9 +12,7 @@ from streamsig._streams.container import Streams, from_parts, points_of
 from streamsig._streams.from_frame import read_frame
 from streamsig._streams.layout import Layout
 from streamsig._tables.arrow import with_column
-from streamsig._time.durations import as_length
 from streamsig._transforms.settings import Settings
-from streamsig._utils.checks import is_number
 from streamsig._utils.runs import fill_forward
 from streamsig._windows.rules import Slices, window_bounds
 from streamsig.errors import TooLarge
@@ -22,17 +20,7 @@ from streamsig.files._run.order import Batches, checked
 
 
 def streams_of(table: pa.Table, layout: Layout) -> Streams:
-    """`Streams.from_frame`, in a unit that holds any bucket's edges, so that chunks' keys agree."""
-    if layout.every is not None and not is_number(layout.every):
-        times = table[layout.time[0]]
-        kind = times.type
-        if pa.types.is_temporal(kind) and not pa.types.is_time(kind):
-            unit = "d" if pa.types.is_date(kind) else kind.unit
-            if as_length(layout.every, "every") % as_length(f"1{unit}", "unit"):
-                finer = pa.timestamp("ns", getattr(kind, "tz", None))
-                times = times.cast(pa.duration("ns") if pa.types.is_duration(kind) else finer)
-                table = with_column(table, layout.time[0], times)
-    return from_parts(read_frame(table, layout))
+    return from_parts(read_frame(table, layout)[0])
 
 
 def chunks(
@@ -109,8 +97,8 @@ def _cut(table: pa.Table, layout: Layout) -> tuple[pa.Table, pa.Table]:
     last_key = table.slice(key_start)
     if layout.every is None:
         return table.slice(0, key_start), last_key
-    clock = pa.table({"time": last_key[layout.time[0]], "value": np.zeros(len(last_key))})
-    start = int(Streams.from_frame(clock, time="time", every=layout.every).offsets[-2])
+    clock = last_key.select(layout.time).append_column("", [np.zeros(len(last_key))])
+    start = int(streams_of(clock, Layout.of(None, layout.time, "", layout.every)).offsets[-2])
     return table.slice(0, key_start + start), _filled(last_key, layout).slice(start)
 
 

@@ -18,6 +18,8 @@ from streamsig.errors import InvalidValue
 from streamsig.files._write.output import METADATA_KEY
 
 FORMAT = 1
+# Settings that are stored only if they are used.
+_NEWER = ("initial", "time_unit", "tz")
 
 _KINDS = EMBEDDINGS | WINDOWS
 
@@ -26,6 +28,7 @@ def as_metadata(settings: Settings, layout: Layout, **means: object) -> bytes:
     stored: dict[str, object] = {"depth": settings.depth, "log": settings.basis is not None}
     stored |= {"basis": settings.basis or "lyndon", "embed": settings.embed}
     stored |= {"window": settings.window, **layout._asdict(), **means}
+    stored = {k: v for k, v in stored.items() if v is not None or k not in _NEWER}
     document = {"format": FORMAT, "version": __version__, "settings": stored}
     return json.dumps(document, default=_encode).encode()
 

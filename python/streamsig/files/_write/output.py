@@ -109,7 +109,7 @@ def _csv(path: Path, schema: pa.Schema, output: Path) -> Iterator[Write]:
 
 @contextmanager
 def _npy(path: Path, schema: pa.Schema, width: int) -> Iterator[Write]:
-    dtype = np.dtype(schema.types[-1].to_pandas_dtype())
+    dtype = np.dtype(f"f{schema.types[-1].byte_width}")
 
     def write_header(rows: int) -> None:
         # NumPy pads the header, so that it keeps its length as the first axis grows.
