@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from streamsig._streams.container import Streams, replaced
-from streamsig._streams.layout import as_columns
+from streamsig._streams.container import Streams
+from streamsig._streams.layout import Layout
+from streamsig._streams.tally import Tally
 from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.running import running_mean
 from streamsig._transforms.settings import Settings
+from streamsig._utils.checks import checking
 from streamsig._utils.extras import needs
-from streamsig._utils.typing import Column, Reals
 from streamsig._windows.rules import Window
 from streamsig.errors import InvalidType, InvalidValue
 
 with needs("dask"):
-    import dask
     import dask.array as da
     import dask.dataframe as dd
     import pandas as pd
-    from dask.dataframe.dispatch import make_meta
-    from dask.delayed import Delayed
+    import pyarrow as pa
+    from dask.delayed import Delayed, delayed
 
+    from streamsig._cluster.tables import LongTable, read_partition, read_with_targets
     from streamsig._transforms.tables import check_in_parts, feature_table, row_keys
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 __all__ = ["expected_signature", "fit", "logsignature", "signature"]
 
-_PARTITION, _ROW = "__streamsig_partition", "__streamsig_row"
 _MERGED_AT_ONCE = 8
 
 Collection: TypeAlias = da.Array | dd.DataFrame
@@ -51,8 +51,8 @@ def signature(
     depth, embed, window
         As in `streamsig.signature`.
     **layout
-        For a dataframe: `by`, `time`, `columns`, `every` and `missing`, as in
-        `streamsig.Streams.from_frame`. All rows of one key must fit in a worker's memory.
+        For a dataframe: `by`, `time`, `columns`, `every`, `missing`, `initial` and `time_unit`,
+        as in `streamsig.Streams.from_frame`. One key's rows must fit in a worker's memory.
 
     Returns
     -------
@@ -109,14 +109,19 @@ def expected_signature(x: Collection, depth: int, *, embed: Embed = (), **layout
     """
     settings = Settings.of(depth, embed=embed)
     if _is_frame(x, layout):
-        parts = [_later(_streams)(part, layout) for part in _whole_keys(x, layout).to_delayed()]
-        sample = compute_rows(settings, _streams(_no_rows(x, layout), layout))
+        table = _long_table(x, layout)
+        parts, sample = (
+            table.map(read_partition, settings),
+            compute_rows(settings, table.no_streams),
+        )
     else:
         if x.ndim < 3:
             raise InvalidValue(f"x must be (streams, points, channels), but has shape {x.shape}")
-        parts = list(_whole_streams(x).to_delayed().ravel())
+        parts = list(_whole_streams(x, settings).to_delayed().ravel())
         sample = compute_rows(settings, np.zeros((0, *x.shape[-2:]), x.dtype))
-    mean = _merged([_later(_unless_empty)(partial(running_mean, settings), part) for part in parts])
+    mean = _merged(
+        [delayed(_unless_empty)(partial(running_mean, settings), part) for part in parts]
+    )
     return da.from_delayed(mean.value.astype(sample.dtype), sample.shape[-1:], sample.dtype)
 
 
@@ -130,7 +135,7 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
         An array ``(streams, points, channels)``, or a long table.
     y : array or str
         For an array, a Dask or NumPy array with each stream's target. For a table, the column
-        whose value at a stream's last point is its target.
+        whose value at a stream's last point, or else in its last row, is its target.
     **layout
         As in `signature`.
 
@@ -155,15 +160,16 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
     if not hasattr(model, "merge"):
         raise InvalidType(f"model must be an ESRegressor, not {type(model).__name__}")
     accumulate = partial(_accumulate, clone(model))
+    settings = Settings.of(model.depth, embed=model.embed)
     if _is_frame(X, layout):
         if not isinstance(y, str):
             raise InvalidType("with a dataframe, y must be the name of the column of targets")
-        channels = _streams(_no_rows(X, layout), layout).channels or ()
-        layout["columns"] = [*(name for name in channels if name != y), y]
-        frames = _whole_keys(X, layout).to_delayed()
-        parts = [_later(_with_targets, nout=2)(frame, layout) for frame in frames]
+        if y not in X.columns:
+            raise InvalidValue(f"X has no column {y!r}; its columns are {list(X.columns)}")
+        pairs = _long_table(X, layout, y).map(partial(read_with_targets, y), settings)
+        parts = [(pair[0], pair[1]) for pair in pairs]
     else:
-        X, y = _whole_streams(X if X.ndim != 2 else X[..., None]), da.asarray(y)
+        X, y = _whole_streams(X if X.ndim != 2 else X[..., None], settings), da.asarray(y)
         if X.ndim != 3 or y.shape[:1] != X.shape[:1]:
             raise InvalidValue(
                 "X must be (streams, points, channels) and y have a target for each stream, but "
@@ -171,11 +177,7 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
             )
         y = y.rechunk((X.chunks[0], *[-1] * (y.ndim - 1)))
         parts = list(zip(X.to_delayed().ravel(), y.to_delayed().ravel(), strict=True))
-    return _merged([_later(_unless_empty)(accumulate, *part) for part in parts])
-
-
-def _later(function: Callable[..., Any], **options: Any) -> Any:
-    return dask.delayed(function, **options)  # type: ignore[attr-defined]
+    return _merged([delayed(_unless_empty)(accumulate, *part) for part in parts])
 
 
 def _is_frame(x: Any, layout: dict[str, Any]) -> bool:
@@ -189,10 +191,11 @@ def _is_frame(x: Any, layout: dict[str, Any]) -> bool:
 def _features(x: Any, settings: Settings, layout: dict[str, Any]) -> Any:
     check_in_parts(settings)
     if _is_frame(x, layout):
-        compute = partial(_feature_frame, settings=settings, layout=layout)
-        meta = compute(_no_rows(x, layout))
-        return _whole_keys(x, layout).map_partitions(compute, meta=meta).clear_divisions()
-    x = _whole_streams(x)
+        table, work = _long_table(x, layout), partial(_feature_frame, settings)
+        meta = work(table.no_rows, table.layout)[0]
+        parts = table.map(partial(work, meta=meta), settings)
+        return dd.from_delayed(parts, meta, verify_meta=False)
+    x = _whole_streams(x, settings)
     sample = compute_rows(settings, np.zeros((0, *x.shape[-2:]), x.dtype))
     row, lead = sample.shape[1:], x.ndim - 2
     if lead and not np.isnan(x.shape[0]):
@@ -211,78 +214,40 @@ def _features(x: Any, settings: Settings, layout: dict[str, Any]) -> Any:
     )
 
 
-def _whole_streams(x: Any) -> Any:
+def _whole_streams(x: Any, settings: Settings) -> Any:
     """`x` in chunks that split no stream."""
     x = x[:, None] if x.ndim == 1 else x
     if np.isnan(x.shape[-2:]).any():
         raise InvalidValue("x has unknown points or channels; call x.compute_chunk_sizes() first")
+    if x.ndim > 2 and x.shape[-2] == 1:
+        settings.refuse_single_points(x.shape[-1], "x")
     if x.numblocks[-2:] == (1, 1):
         return x
     leading = {0: "auto"} if x.ndim > 2 and not np.isnan(x.shape[0]) else {}
     return x.rechunk({**leading, x.ndim - 2: -1, x.ndim - 1: -1})
 
 
-def _names(layout: dict[str, Any], argument: str) -> list[Column]:
-    return as_columns(layout.get(argument), argument)
+def _long_table(x: Any, layout: dict[str, Any], target: str | None = None) -> LongTable:
+    with checking("an argument"):
+        checked = Layout.of(**layout)
+    return LongTable(x, checked, target)
 
 
-def _with_index(frame: Any, layout: dict[str, Any]) -> Any:
-    """`frame` with its index as a column, if `layout` names it."""
-    named = _names(layout, "by") + _names(layout, "time")
-    is_needed = frame.index.name in named and frame.index.name not in frame.columns
-    return frame.reset_index() if is_needed else frame
-
-
-def _no_rows(frame: Any, layout: dict[str, Any]) -> Any:
-    return _with_index(make_meta(frame), layout)
-
-
-def _whole_keys(frame: Any, layout: dict[str, Any]) -> Any:
-    """The columns that `layout` uses, with all rows of a key in one partition, in their order."""
-    by = _names(layout, "by")
-    channels = _streams(_no_rows(frame, layout), layout).channels or ()
-    is_partitioned = frame.known_divisions and frame.index.name in set(by) - set(frame.columns)
-    used = {*by, *_names(layout, "time"), *channels}
-    frame = _with_index(frame, layout)
-    frame = frame[[name for name in frame.columns if name in used or str(name) in used]]
-    if is_partitioned or frame.npartitions == 1:
-        return frame
-    if not by:
-        return frame.repartition(npartitions=1)
-    numbered = frame.map_partitions(
-        _number_rows, meta=_number_rows(make_meta(frame), {"number": 0})
-    )
-    return numbered.shuffle(on=by, ignore_index=True).map_partitions(
-        _in_order, meta=make_meta(frame)
-    )
-
-
-def _number_rows(frame: pd.DataFrame, partition_info: Any = None) -> Any:
-    """A shuffle mixes the rows, whose order breaks ties in time."""
-    return frame.assign(**{_PARTITION: partition_info["number"], _ROW: np.arange(len(frame))})
-
-
-def _in_order(frame: pd.DataFrame) -> Any:
-    return frame.sort_values([_PARTITION, _ROW]).drop(columns=[_PARTITION, _ROW])
-
-
-def _streams(frame: pd.DataFrame, layout: dict[str, Any]) -> Streams:
-    return Streams.from_frame(frame, **layout)
-
-
-def _feature_frame(frame: pd.DataFrame, settings: Settings, layout: dict[str, Any]) -> Any:
-    streams = _streams(frame, layout)
+def _feature_frame(
+    settings: Settings, frame: pd.DataFrame, layout: Layout, meta: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, Tally]:
+    streams, tally = read_partition(frame, layout)
+    if meta is not None and not len(streams):
+        return meta, tally
     keys = row_keys(settings, streams)
     if "stream" in keys and "stream" not in streams.keys:
         keys = keys.drop(columns="stream")  # it counts within this partition only
-    return feature_table(settings, streams, keys)
-
-
-def _with_targets(frame: pd.DataFrame, layout: dict[str, Any]) -> tuple[Streams, Reals]:
-    both = _streams(frame, layout)
-    values = np.ascontiguousarray(both.values[:, :-1])
-    streams = replaced(both, values=values, channels=tuple(layout["columns"][:-1]))
-    return streams, both.values[both.offsets[1:] - 1, -1]
+    # Dates come as objects, whose type Dask cannot tell from a table with no rows.
+    edges = [
+        name for name in keys.columns.intersection(["start", "end"]) if keys[name].dtype == object
+    ]
+    keys = keys.astype(dict.fromkeys(edges, pd.ArrowDtype(pa.date32())))
+    return feature_table(settings, streams, keys), tally
 
 
 def _accumulate(model: Any, X: Any, y: Any) -> Any:
@@ -298,8 +263,8 @@ def _merged(parts: list[Any]) -> Any:
     """Lazy accumulators merged as a tree, in their order."""
     while len(parts) > _MERGED_AT_ONCE:
         starts = range(0, len(parts), _MERGED_AT_ONCE)
-        parts = [_later(_merge)(parts[start : start + _MERGED_AT_ONCE]) for start in starts]
-    return _later(_merge)(parts, last=True)
+        parts = [delayed(_merge)(parts[start : start + _MERGED_AT_ONCE]) for start in starts]
+    return delayed(_merge)(parts, last=True)
 
 
 def _merge(parts: list[Any], last: bool = False) -> Any:

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import streamsig as ss
-from streamsig.cli import main
 from streamsig.files import read_settings
 
 COMMAND = [sys.executable, "-m", "streamsig"]
@@ -19,21 +18,9 @@ posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and li
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
+def run(command):
     Path("in.csv").write_text("id,t,x,y\na,1,1,2\na,2,3,\na,3,4,1\nb,1,0,0\n")
-
-    def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["streamsig", *arguments.split()])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        output = "".join(capsys.readouterr())
-        return (
-            (1, stop.value.code) if isinstance(stop.value.code, str) else (stop.value.code, output)
-        )
-
-    return run
+    return command
 
 
 FEATURES = "features in.csv -o out.parquet --by id --time t --depth 2 --missing drop "
@@ -76,7 +63,7 @@ def test_what_is_left_out_is_told_even_when_quiet(run):
 @pytest.mark.parametrize(
     ("options", "settings"),
     [
-        ("--columns y,x --every 2", {"columns": ["y", "x"], "every": 2}),
+        ("--columns y,x --every 4", {"columns": ["y", "x"], "every": 4}),
         ("--columns y --columns x --log --basis words", {"columns": ["y", "x"], "basis": "words"}),
         ("--embed time:normalize=false", {"embed": (ss.Time(normalize=False),)}),
         ("--embed lead-lag:x+1,cumsum", {"embed": (ss.LeadLag(["x", 1]), ss.CumSum())}),
@@ -145,6 +132,7 @@ def long_command(tmp_path, rng):
     [
         ("sorting", "SIGINT", 130),
         ("sorting", "SIGTERM", 143),
+        ("sorting", "SIGHUP", 129),
         ("unfinished", "SIGINT", 130),
         ("unfinished", "SIGKILL", -9),
     ],
@@ -153,7 +141,9 @@ def test_a_stopped_run_leaves_the_earlier_output(tmp_path, long_command, stage, 
     with subprocess.Popen(
         long_command,
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        preexec_fn=lambda: [
+            signal.signal(s, signal.SIG_DFL) for s in (signal.SIGINT, signal.SIGHUP)
+        ],
     ) as process:
         while process.poll() is None and not any(tmp_path.glob(f".*/{stage}")):
             time.sleep(0.005)

@@ -8,6 +8,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
@@ -15,8 +16,10 @@ from numpy.testing import assert_allclose
 
 import streamsig as ss
 import streamsig.dask
+from streamsig.errors import StreamsigError
 from streamsig.files import write_features
-from streamsig.files._read import binary
+from streamsig.files._read import source
+from streamsig.files._run import workers
 from streamsig.files._run.budget import Budget
 from streamsig.learn import ESRegressor
 
@@ -205,9 +208,97 @@ def test_means_when_a_worker_dies(client, frame):
 @pytest.mark.parametrize("expected", [False, True])
 def test_files_when_a_worker_dies(client, frame, tmp_path, monkeypatch, expected):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(binary, "BATCH_BYTES", 1_000)
+    monkeypatch.setattr(source, "BATCH_BYTES", 1_000)
     monkeypatch.setattr(Budget, "chunk", 1_000)
     frame.sort_values("id").to_parquet("in.parquet")
     write_features("in.parquet", "here.npy", 3, expected=expected, **LAYOUT)
     write_features("in.parquet", "there.npy", 3, expected=expected, scheduler=client, **LAYOUT)
     assert Path("there.npy").read_bytes() == Path("here.npy").read_bytes()
+
+
+def test_a_key_on_both_sides_of_a_division_is_one_stream(tmp_path):
+    for part, ids in enumerate([[1, 1, 2], [2, 3, 3]]):
+        rows = pd.DataFrame({"t": np.arange(3) + 3 * part, "x": np.arange(3.0) + 3 * part}, ids)
+        rows.rename_axis("id").to_parquet(tmp_path / f"{part}.parquet")
+    table = dd.read_parquet(tmp_path, calculate_divisions=True)
+    assert table.known_divisions
+    result = streamsig.dask.signature(table, 1, by="id", time="t").compute().sort_values("id")
+    assert result.to_numpy().tolist() == [[1, 2, 1], [2, 2, 1], [3, 2, 1]]
+
+
+@pytest.mark.parametrize("distributed", [False, True])
+@pytest.mark.parametrize(
+    "forms",
+    [
+        [np.arange(9).astype("M8[D]").astype(unit) for unit in ("M8[ns]", "M8[us]")],
+        [[f"{letter}{i}" for i in range(9)] for letter in ("\xe9", "e\u0301")],
+    ],
+)
+def test_a_key_that_two_files_store_differently_is_one_stream(client, tmp_path, forms, distributed):
+    for part, keys in enumerate(forms):
+        pq.write_table(
+            pa.table({"id": keys, "t": [part] * 9, "x": [part] * 9}), tmp_path / f"{part}.parquet"
+        )
+    table = dd.read_parquet(tmp_path).repartition(npartitions=4)
+    lazy = streamsig.dask.signature(table, 1, by="id", time="t")
+    result = client.compute(lazy).result() if distributed else lazy.compute()
+    assert result["S(x)"].tolist() == [1] * 9
+
+
+@pytest.mark.parametrize("missing", ["raise", "drop", "ffill"])
+def test_a_target_on_the_last_row_alone(rng, missing):
+    x = rng.normal(size=(40, 5))
+    y = np.where(np.arange(5) == 4, x[:, -1:] - x[:, :1], np.nan)
+    rows = pd.DataFrame({"id": np.arange(200) // 5, "x": x.ravel(), "y": y.ravel()})
+    model = ESRegressor(1, embed=(), penalty=None)
+    fitted = streamsig.dask.fit(model, dd.from_pandas(rows, 3), "y", by="id", missing=missing)
+    assert_allclose(fitted.compute().coef_, [1])
+    with pytest.raises(StreamsigError, match="'y'"):
+        streamsig.dask.fit(
+            model, dd.from_pandas(rows.assign(y=np.nan), 3), "y", by="id", missing=missing
+        ).compute()
+
+
+@pytest.mark.parametrize("every", ["1w", "36h"])
+@pytest.mark.parametrize("kind", ["date32", "timestamp[s]"])
+def test_buckets_of_dates_go_to_parquet(tmp_path, every, kind):
+    days = pa.array(np.arange(20).astype("M8[D]")).cast(kind)
+    rows = pa.table({"id": [0, 1] * 10, "t": days, "x": np.arange(20.0)})
+    pq.write_table(rows, tmp_path / "in.parquet")
+    layout = {"by": "id", "time": "t", "every": every}
+    table = dd.read_parquet(tmp_path / "in.parquet").repartition(npartitions=5)
+    streamsig.dask.signature(table, 1, embed="basepoint", **layout).to_parquet(tmp_path / "out")
+    got = pq.read_table(tmp_path / "out").sort_by([("id", "ascending"), ("start", "ascending")])
+    assert got["end"].to_pylist() == ss.Streams.from_frame(rows, **layout).keys["end"].to_pylist()
+
+
+def test_the_input_is_judged_whole_and_not_by_partitions():
+    rows = pd.DataFrame({"id": [*range(8), 0], "a": 1.0, "b": [np.nan] * 3 + [2.0] * 6})
+
+    def features(rows, **layout):
+        return streamsig.dask.signature(dd.from_pandas(rows, 8), 1, by="id", **layout).compute()
+
+    assert len(features(rows.assign(b=0))) == 8
+    assert len(features(rows, missing="ffill", embed="basepoint")) == 6
+    with pytest.raises(StreamsigError, match="one point"):
+        features(rows[3:])
+    with pytest.raises(StreamsigError, match="'b' in 2"):
+        features(rows[1:4], missing="drop")
+    with pytest.raises(StreamsigError, match="one point"):
+        streamsig.dask.signature(da.ones((4, 1, 9)), 2)
+
+
+def test_a_cluster_whose_workers_have_left_ends_the_run(monkeypatch, caplog):
+    monkeypatch.setattr(workers, "_WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(workers, "_POLL_SECONDS", 0.1)
+    local = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=1, **local) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        workers.workers(client, 2) as run,
+    ):
+        cluster.scale(0)
+        cluster.sync(lambda: cluster)
+        with pytest.raises(OSError, match="no workers"):
+            list(run([int]))
+    assert "no workers" in caplog.text

@@ -12,8 +12,7 @@ from numpy.testing import assert_allclose
 
 import streamsig as ss
 from streamsig.files import read_settings, write_features
-from streamsig.files._read import binary
-from streamsig.files._run import order as ordering
+from streamsig.files._read import source
 from streamsig.files._run.budget import Budget
 from streamsig.learn import SignatureTransformer
 
@@ -25,8 +24,7 @@ LAYOUT = {"by": ["desk", "id"], "time": "time"}
 def tiny_chunks(monkeypatch, tmp_path):
     """Cuts every few rows, so that small inputs meet every kind of boundary."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(binary, "BATCH_BYTES", 1_000)
-    monkeypatch.setattr(ordering, "BATCH_BYTES", 1_000)
+    monkeypatch.setattr(source, "BATCH_BYTES", 1_000)
     monkeypatch.setattr(Budget, "chunk", 2_000)
     monkeypatch.setattr(Budget, "features", 2_000)
 
@@ -190,10 +188,10 @@ def test_names_and_keys_stay_text():
     name = '=x"); DROP TABLE t; --'
     keys = ["=1+1", "@a", "'=1+1", "b\"'", "-2", "+3"]
     pq.write_table(pa.table({name: keys, "x": range(6)}), "it's [1].parquet")
-    write_features("it's [1].parquet", "out.csv", 1, by=name)
+    write_features("it's [1].parquet", "out.csv", 1, by=name, embed="basepoint")
     with open("out.csv", newline="") as file:
         cells = [row[0] for row in csv.reader(file)]
-    assert cells == [f"'{name}", "''=1+1", "'+3", "'-2", "'=1+1", "'@a", "b\"'"]
+    assert cells == [f"'{name}", "''=1+1", "+3", "-2", "'=1+1", "'@a", "b\"'"]
 
 
 @pytest.mark.parametrize("order", ["sorted", "shuffled"])

@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -13,16 +14,18 @@ from streamsig.errors import InvalidValue
 Inputs = StrPath | Iterable[StrPath]
 
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4"}
+DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ",", ".psv": "|", ".tab": "\t", ".dat": ","}
 _FORMATS = {
     **dict.fromkeys([".parquet", ".parq", ".pq"], "parquet"),
-    **dict.fromkeys([".csv", ".tsv", ".txt", ".psv", ".tab", ".dat"], "csv"),
+    **dict.fromkeys([".arrow", ".feather", ".ipc"], "arrow"),
+    **dict.fromkeys(DELIMITERS, "csv"),
     ".npy": "npy",
 }
 _COMPANIONS = (".md", ".json", ".crc", ".yaml", ".yml")
 
 
 def format_of(path: Path) -> str | None:
-    """``"parquet"``, ``"csv"`` or ``"npy"``, going by the file's name."""
+    """``"parquet"``, ``"arrow"``, ``"csv"`` or ``"npy"``, going by the file's name."""
     suffix = path.suffix.lower()
     if suffix in COMPRESSIONS:
         return "csv" if _FORMATS.get(Path(path.stem).suffix.lower()) == "csv" else None
@@ -31,23 +34,56 @@ def format_of(path: Path) -> str | None:
 
 def find_files(inputs: Inputs) -> list[Path]:
     """The files that `inputs` name, in the order given, each once."""
-    files: dict[tuple[int, int], Path] = {}
-    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
-        name = os.path.expanduser(given)
-        matches = [name] if os.path.exists(name) else glob.glob(name, recursive=True)
-        if not matches:
-            raise FileNotFoundError(f"no such file or folder: {name}")
-        found = sorted((file for match in matches for file in _walk(Path(match))), key=_natural)
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    names = [os.path.expanduser(name) for name in given]
+    # A shell expands a glob before we see it, bookkeeping and all.
+    names = [name for name in names if not _is_bookkeeping(Path(name))] or names
+    files: dict[Hashable, Path] = {}
+    for name in names:
+        found = sorted((file for match in _matches(name) for file in _walk(match)), key=_natural)
         if not found:
-            raise FileNotFoundError(f"{name} holds no Parquet, CSV or .npy files")
+            raise FileNotFoundError(f"{name} holds no Parquet, Arrow, CSV or .npy files")
         for file in found:
             if not file.is_file():
                 raise InvalidValue(f"{file} is not a regular file; save it to one first")
-            status = file.stat()
-            files.setdefault((status.st_dev, status.st_ino), file)
+            files.setdefault(identity(file), file)
     if not files:
         raise InvalidValue("no input files were given")
     return list(files.values())
+
+
+def identity(file: Path) -> Hashable:
+    """The same for all names of one file. Some network drives give every file the inode 0."""
+    status = file.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(file.resolve())
+
+
+def _is_hidden(name: str) -> bool:
+    """Spark and its like keep their bookkeeping under such names."""
+    return name.startswith((".", "_")) and "=" not in name and name not in (".", "..")
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    is_marker = _is_hidden(path.name) and path.is_file() and format_of(path) is None
+    return is_marker or path.name == "_delta_log" or "_temporary" in path.parts
+
+
+def _matches(name: str) -> list[Path]:
+    """A path itself, or what a glob matches that a folder's listing would not pass over."""
+    if os.path.exists(name):
+        return [Path(name)]
+    if not (matches := list(map(Path, glob.glob(name, recursive=True)))):
+        raise FileNotFoundError(f"no such file or folder: {name}")
+    asked = list(filter(_is_hidden, Path(name).parts))
+    return [
+        match
+        for match in matches
+        if match.suffix.lower() not in _COMPANIONS
+        and all(
+            any(fnmatch(part, own) or part == own for own in asked)
+            for part in filter(_is_hidden, match.parts)
+        )
+    ]
 
 
 def _walk(path: Path) -> Iterator[Path]:
@@ -55,9 +91,7 @@ def _walk(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in path.iterdir():
-        # Spark and its like keep their bookkeeping under such names.
-        hidden = child.name.startswith((".", "_")) and "=" not in child.name
-        if not hidden and child.suffix.lower() not in _COMPANIONS:
+        if not _is_hidden(child.name) and child.suffix.lower() not in _COMPANIONS:
             yield from _walk(child)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from streamsig._disk.paths import identity
 from streamsig._utils.typing import StrPath
 from streamsig.errors import InvalidValue
 
@@ -21,7 +22,7 @@ def replacing(output: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ()) 
             return
         if not target.is_file():
             raise InvalidValue(f"the output {output} is not a regular file")
-        if any(target.samefile(path) for path in inputs):
+        if identity(target) in map(identity, inputs):
             raise InvalidValue(f"the output {output} is also an input; write it elsewhere")
         if not overwrite:
             raise FileExistsError(f"{output} exists; to replace it, pass `overwrite=True`")

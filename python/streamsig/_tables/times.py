@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import tzinfo
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ with needs("frames"):
     import pyarrow.compute as pc
 
 # Text that is a date, and text that starts like a time of day.
-DATE = (
+_DATE = (
     r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}"
     r"|(19|20)\d\d[01]\d[0-3]\d)$"
 )
@@ -67,18 +66,19 @@ class Times(NamedTuple):
 def read_times(frame: Frame, names: Sequence[Column], unit: str | None = None) -> Times:
     """The times in the first of the columns `names` and, if it is a time of day, the second."""
     name, column = names[0], frame.column(names[0])
-    stamps = _stamps(column, frame.label(name), unit)
+    stamps = column_stamps(column, frame.label(name), unit)
     missing = frame.missing(name) if pa.types.is_integer(column.type) else ~np.isfinite(stamps)
     kind = _time_type(column.type, stamps, unit)
     several = pa.types.is_timestamp(column.type) and frame.has_several_zones(name)
     times = Times(stamps, missing, kind, [name], several)
     if pa.types.is_time(column.type):
-        for later in filter(partial(_holds_dates, frame), names[1:]):
+        for later in (later for later in names[1:] if holds_dates(frame.column(later))):
             raise InvalidValue(f"in `time`, put the date {later!r} before the time of day")
     return _with_time_of_day(frame, times, names[1]) if names[1:] else times
 
 
-def _stamps(column: pa.ChunkedArray, label: str, unit: str | None) -> Stamps:
+def column_stamps(column: pa.ChunkedArray, label: str, unit: str | None) -> Stamps:
+    """A column as stamps. A missing integer is 0."""
     kind, types = column.type, pa.types
     if types.is_time(kind):
         column = column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
@@ -88,7 +88,9 @@ def _stamps(column: pa.ChunkedArray, label: str, unit: str | None) -> Stamps:
         text = column.cast(pa.string())
         column = text.cast(pa.float64())
         if unit is not None:
-            as_stamps(column.to_numpy(), label, unit)  # refuses what is out of range
+            as_stamps(
+                column.to_numpy(zero_copy_only=False), label, unit
+            )  # refuses what is out of range
             column = exact_stamps(text, unit)
         elif (row := pc.index(loses_digits(text, column), True).as_py()) >= 0:
             raise InvalidValue(f"{label} holds {text[row]}, {TOO_FINE}. Give its `time_unit`")
@@ -99,7 +101,7 @@ def _stamps(column: pa.ChunkedArray, label: str, unit: str | None) -> Stamps:
             f"{label} must hold numbers, dates or time stamps, but has type {kind}"
             f"{hint(kind) or '. Parse it first'}"
         )
-    return as_stamps(column.to_numpy(), label, unit)
+    return as_stamps(column.to_numpy(zero_copy_only=False), label, unit)
 
 
 def exact_stamps(text: pa.Array, unit: str) -> pa.Array:
@@ -135,16 +137,15 @@ def _time_type(kind: pa.DataType, stamps: Stamps, unit: str | None) -> TimeType:
 
 
 def _first_matches(column: pa.ChunkedArray, pattern: str) -> bool:
-    if pa.types.is_temporal(column.type):
+    if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
         return False
     first = plain(column[:1024]).drop_null()[:1].to_pylist()
     return bool(first and isinstance(first[0], str | int) and re.match(pattern, str(first[0])))
 
 
-def _holds_dates(frame: Frame, name: Column) -> bool:
-    column = frame.column(name)
+def holds_dates(column: pa.ChunkedArray) -> bool:
     if not pa.types.is_timestamp(column.type):
-        return bool(pa.types.is_date(column.type)) or _first_matches(column, DATE)
+        return bool(pa.types.is_date(column.type)) or _first_matches(column, _DATE)
     return bool(
         pc.all(pc.equal(pc.floor_temporal(column, unit="day"), column), min_count=0).as_py()
     )
@@ -156,7 +157,7 @@ def _with_time_of_day(frame: Frame, days: Times, name: Column) -> Times:
     is_text = _first_matches(column, _CLOCK)
     if not (is_text or pa.types.is_time(column.type) or pa.types.is_duration(column.type)):
         return days
-    if days.stamps.dtype.kind != "M" or not _holds_dates(frame, days.columns[0]):
+    if days.stamps.dtype.kind != "M" or not holds_dates(frame.column(days.columns[0])):
         if pa.types.is_duration(column.type):
             return days
         raise InvalidValue(f"{label} holds times of day, so {days.columns[0]!r} must hold dates")
@@ -165,7 +166,7 @@ def _with_time_of_day(frame: Frame, days: Times, name: Column) -> Times:
             padded = pc.replace_substring_regex(plain(column), r"^(\d):", r"0\1:")
             dated = pc.utf8_replace_slice(padded, 0, 0, "1970-01-01 ").cast(pa.timestamp("ns"))
             column = dated.cast(pa.int64()).cast(pa.duration("ns"))
-    since = _stamps(column, label, None)
+    since = column_stamps(column, label, None)
     missing = days.missing | np.isnat(since)
     midnights, since = (np.where(missing, 0, as_numbers(x)) for x in (days.stamps, since))
     if (np.abs(midnights // DAY + since // DAY) >= LAST_DAY).any():
@@ -181,7 +182,7 @@ def refuse_unused_dates(frame: Frame, times: Times, by: Sequence[Column], rows: 
         return
     for name in frame.names:
         with suppress(InvalidType):  # a column of objects is no date
-            if name not in by and _holds_dates(frame, name):
+            if name not in by and holds_dates(frame.column(name)):
                 days = in_order(frame.ranks(name), rows.order)
                 if len(run_offsets([days], rows.key_offsets)) > len(rows.key_offsets):
                     raise InvalidValue(unused_dates(name, times.columns[0]))

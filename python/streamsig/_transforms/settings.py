@@ -10,6 +10,7 @@ import numpy as np
 from streamsig import _native
 from streamsig._streams.batch import Batch
 from streamsig._streams.channels import channel_count
+from streamsig._streams.tally import Tally
 from streamsig._transforms.embeddings import Embed, Embedding, as_chain, resolve
 from streamsig._utils.checks import as_flag, as_integer, as_integer_tuple, check_choice, is_several
 from streamsig._utils.typing import Channels, Names
@@ -68,6 +69,12 @@ class Settings(NamedTuple):
                 "channels are really points, give each a row of its own: transpose an array to "
                 "(streams, points, channels), or melt a wide table"
             )
+
+    def judge(self, tally: Tally, channels: Channels) -> None:
+        """Refuse what only the whole of an input that was read in parts shows to be a mistake."""
+        tally.refuse_losses()
+        if tally.points == tally.streams > 1:
+            self.refuse_single_points(channels, "the input")
 
     def plan(self, channels: Channels) -> _native.Transform:
         """The engine's transform of streams with these channels. It is built once."""

@@ -12,7 +12,9 @@ from streamsig.errors import StreamsigError
 def main() -> None:
     """Run the command line, with a plain message and status 1 for what the user can mend."""
     # As an exception, so that unfinished output is cleared away as after Ctrl-C.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in filter(None, (signal.SIGTERM, getattr(signal, "SIGHUP", None))):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     options: Collection[str] = ()
     try:
         with needs("cli"):

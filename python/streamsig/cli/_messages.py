@@ -1,5 +1,6 @@
 """The library's messages, which speak of arguments, in terms of a command's options."""
 
+import ast
 import re
 import shlex
 from collections.abc import Collection
@@ -20,6 +21,8 @@ def in_options(message: str, options: Collection[str]) -> str:
         flag = "--" + name.replace("_", "-")
         if value in (None, "True"):
             return flag
+        if value.startswith("["):
+            value = ",".join(map(str, ast.literal_eval(value)))
         return f"{flag} {'none' if value == 'None' else shlex.quote(value)}"
 
     return _ARGUMENT.sub(option, message)

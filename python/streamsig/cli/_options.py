@@ -1,13 +1,13 @@
 """The arguments and options of every command that reads files."""
 
 import csv
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 Inputs = Annotated[
     list[str],
-    typer.Argument(metavar="INPUT...", help="Parquet, CSV or .npy files, globs or folders."),
+    typer.Argument(metavar="INPUT...", help="Parquet, Arrow, CSV or .npy files, globs or folders."),
 ]
 TimeFormat = Annotated[
     str | None,
@@ -21,6 +21,16 @@ Decimal = Annotated[
     typer.Option(metavar="MARK", help="The decimal mark, '.' or ',', where that is not clear."),
 ]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="The encoding of CSV files.")]
+ColumnNames = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COL,...", help="The columns of CSV files with no header."),
+]
+TimeUnit = Annotated[
+    Literal["s", "ms", "us", "ns"] | None, typer.Option(help="What numeric times count from 1970.")
+]
+Zone = Annotated[
+    str | None, typer.Option(metavar="ZONE", help="The zone whose clock the buckets follow.")
+]
 
 
 def split_commas(values: list[str] | None) -> list[str]:

@@ -5,11 +5,21 @@ import sys
 from time import perf_counter
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
+from typer import BadParameter, Option
 
+from streamsig._streams.layout import Initial
 from streamsig._transforms.embeddings import EMBEDDINGS
 from streamsig._windows.rules import WINDOWS
-from streamsig.cli._options import Decimal, Encoding, Inputs, TimeFormat, split_commas
+from streamsig.cli._options import (
+    ColumnNames,
+    Decimal,
+    Encoding,
+    Inputs,
+    TimeFormat,
+    TimeUnit,
+    Zone,
+    split_commas,
+)
 from streamsig.cli._specs import parse_spec, parse_value, spellings
 
 if TYPE_CHECKING:
@@ -43,7 +53,8 @@ def features(
     depth: Annotated[int, Option(min=1, metavar="N", help="The length of the longest words.")],
     by: Annotated[list[str] | None, _text("COL,...", "The key: one stream for each value.")] = None,
     time: Annotated[
-        list[str] | None, _text("COL,...", "What orders the points; further columns break ties.")
+        list[str] | None,
+        _text("COL,...", "The time, or a date and a time of day. More break ties."),
     ] = None,
     columns: Annotated[
         list[str] | None, _text("COL,...", "The channels.  [default: all other columns]")
@@ -53,6 +64,9 @@ def features(
         Literal["raise", "drop", "ffill"],
         Option(help="On a missing value: stop, drop its row, or carry the last one forward."),
     ] = "raise",
+    initial: Annotated[
+        list[str] | None, _text("X|COL=X,...", "With ffill: a value until the first reading.")
+    ] = None,
     log: Annotated[bool, Option("--log", help="Write log-signatures.")] = False,
     basis: Annotated[
         Literal["lyndon", "words", "tensor"], Option(help="The coordinates of log-signatures.")
@@ -61,6 +75,9 @@ def features(
     window: Annotated[str | None, _text("NAME", "Write a row for each window.")] = None,
     expected: Annotated[bool, Option("--expected", help="Write the mean signature.")] = False,
     label: Annotated[str | None, _text("COL", "With --expected: a mean for each value.")] = None,
+    time_unit: TimeUnit = None,
+    tz: Zone = None,
+    names: ColumnNames = None,
     time_format: TimeFormat = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
@@ -93,6 +110,10 @@ def features(
         columns=split_commas(columns),
         every=parse_value(every),
         missing=missing,
+        initial=_initial(split_commas(initial)),
+        time_unit=time_unit,
+        tz=tz,
+        names=split_commas(names),
         log=log,
         basis=basis,
         embed=[parse_spec(text, EMBEDDINGS, "--embed") for text in split_commas(embed)],
@@ -117,7 +138,9 @@ def _report(summary: "Summary", output: str, seconds: float, quiet: bool) -> Non
             f"Read {_count(summary.rows_read, 'row')} of {_count(summary.streams, 'stream')} in "
             f"{seconds:.1f} s ({summary.rows_read / seconds:,.0f} rows/s). Wrote "
             f"{_count(summary.rows_written, 'row')} of {_count(summary.features, 'feature')} "
-            f"to {output}.",
+            f"to {output}.\nChannels: {', '.join(summary.channels)}."
+            + f"\nBuckets follow the clock of {summary.zone}."
+            * bool(summary.zone),
             file=sys.stderr,
         )
     for number, noun, cause in [
@@ -131,3 +154,12 @@ def _report(summary: "Summary", output: str, seconds: float, quiet: bool) -> Non
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _initial(items: list[str]) -> Initial:
+    try:
+        if len(items) == 1 and "=" not in items[0]:
+            return float(items[0])
+        return {name: float(x) for name, x in (item.rsplit("=", 1) for item in items)} or None
+    except ValueError:
+        raise BadParameter("give a number, or COL=NUMBER,...", param_hint="--initial") from None

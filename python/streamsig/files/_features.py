@@ -1,6 +1,5 @@
 """`write_features`: its arguments checked, and the parts put together."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,17 +7,18 @@ from typing import TYPE_CHECKING
 from streamsig._disk.paths import Inputs
 from streamsig._disk.replacing import replacing
 from streamsig._stored.state import Stored
-from streamsig._streams.layout import Layout
+from streamsig._streams.container import from_parts
+from streamsig._streams.from_frame import read_frame
+from streamsig._streams.layout import Initial, Layout
 from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.settings import Settings
 from streamsig._transforms.tables import check_in_parts
-from streamsig._utils.typing import Columns, Duration, StrPath
+from streamsig._utils.typing import Columns, Duration, Names, StrPath
 from streamsig._windows.rules import Window
 from streamsig.errors import InvalidValue
-from streamsig.files._read.rows import Rows, TextOptions
+from streamsig.files._read.rows import FileOptions, Rows
 from streamsig.files._run.budget import Budget
-from streamsig.files._run.chunks import streams_of
 from streamsig.files._run.job import Job
 from streamsig.files._run.progress import RowProgress
 from streamsig.files._run.workers import workers
@@ -40,6 +40,9 @@ class Summary(Stored):
         What ``missing="drop"`` or ``"ffill"`` left out.
     streams_without_windows : int
         Streams too short for any window, which have no row in the output.
+    channels : tuple of str
+    zone : str or None
+        The zone whose clock `every` followed, if the times have one.
     """
 
     rows_read: int
@@ -49,6 +52,8 @@ class Summary(Stored):
     rows_dropped: int
     streams_dropped: int
     streams_without_windows: int
+    channels: Names = ()
+    zone: str | None = None
 
 
 def write_features(
@@ -61,6 +66,9 @@ def write_features(
     columns: Columns = None,
     every: Duration | None = None,
     missing: str = "raise",
+    initial: Initial = None,
+    time_unit: str | None = None,
+    tz: str | None = None,
     log: bool = False,
     basis: str = "lyndon",
     embed: Embed = (),
@@ -70,6 +78,7 @@ def write_features(
     time_format: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    names: Columns = None,
     memory: int | str = "1GB",
     overwrite: bool = False,
     n_jobs: int | None = None,
@@ -83,15 +92,18 @@ def write_features(
     Parameters
     ----------
     inputs : path or list of paths
-        Parquet, CSV or ``.npy`` files, globs, or folders, which may be partitioned as
+        Parquet, Arrow, CSV or ``.npy`` files, globs, or folders, which may be partitioned as
         ``column=value``. Rows may come in any order, and a stream may span files.
     output : path
         Ends in ``.parquet``, ``.csv`` or ``.npy``. Only Parquet keeps the settings, and ``.npy``
         has no keys.
     depth, embed, window, n_jobs
         As in `streamsig.signature`.
-    by, time, columns, every, missing
+    by, time, columns, every, missing, initial, time_unit
         As in `streamsig.Streams.from_frame`. Letter case and spaces in names do not matter.
+    tz : str, optional
+        The zone whose clock `every` follows, for times with a zone, offsets or a `time_unit`.
+        By default it follows the clock as it is written.
     log : bool, default=False
         Write log-signatures, in `basis`.
     basis : {"lyndon", "words", "tensor"}, default="lyndon"
@@ -104,6 +116,8 @@ def write_features(
         The decimal mark, for numbers in text that could be read in two ways.
     encoding : str, default="utf-8"
         Of CSV files.
+    names : list of str, optional
+        The columns of CSV files that have no header.
     memory : int or str, default="1GB"
         The budget for data, in bytes or with a unit. Sorting spills into the output's folder.
     overwrite : bool, default=False
@@ -132,19 +146,22 @@ def write_features(
     "b",1,0,0
     """
     settings = check_in_parts(Settings.of(depth, log=log, basis=basis, embed=embed, window=window))
-    budget, layout = Budget.of(memory), Layout.of(by, time, columns, every, missing)
+    budget, layout = (
+        Budget.of(memory),
+        Layout.of(by, time, columns, every, missing, initial, time_unit),
+    )
     if expected and (log or window is not None):
         raise InvalidValue("`expected` is the mean of whole signatures; it takes no log or window")
     if label is not None and not expected:
         raise InvalidValue("`label` groups expected signatures; ask for `expected` too")
     check_name(Path(output))
-    rows = Rows(inputs, layout, TextOptions(time_format, decimal, encoding), label)
+    options = FileOptions(time_format, decimal, encoding, names, tz)
+    rows = Rows(inputs, layout, options, label, any_clock=every is None)
     # On no rows, so that bad settings are refused before any long reading or sorting.
-    width = compute_rows(
-        settings, streams_of(rows.schema.empty_table(), rows.layout), n_jobs
-    ).shape[-1]
+    nothing = from_parts(read_frame(rows.schema.empty_table(), rows.layout)[0])
+    width = compute_rows(settings, nothing, n_jobs).shape[-1]
     budget.check_width(width)
-    metadata = as_metadata(settings, rows.layout, expected=expected, label=label)
+    metadata = as_metadata(settings, rows.layout, expected=expected, label=label, tz=tz)
     with (
         replacing(output, overwrite=overwrite, inputs=[s.path for s in rows.sources]) as draft,
         workers(scheduler, budget.pending_chunks) as run,
@@ -156,19 +173,28 @@ def write_features(
                 tables, draft, Path(output), width, metadata, budget.row_group(width)
             )
         )
-        return _summary(job.counts, written, width)
+        return _summary(job, written)
 
 
-def _summary(counts: Counter[str], written: int, width: int) -> Summary:
-    if not counts["streams"]:
-        cause = "every row has a missing value" if counts["rows"] else "the input has no rows"
+def _summary(job: Job, written: int) -> Summary:
+    """Also refuses what only the whole input shows to be a mistake."""
+    rows, tally, channels = job.counts["rows"], job.tally, tuple(job.rows.columns)
+    job.settings.judge(tally, channels)
+    if not tally.streams:
+        cause = "every row has a missing value" if rows else "the input has no rows"
         raise InvalidValue(f"there are no streams: {cause}")
+    zone = None
+    if job.layout.every is not None:
+        zone = getattr(job.rows.schema.field(job.rows.time[0]).type, "tz", None)
+        zone = zone or ("UTC" if job.layout.time_unit else None)
     return Summary(
-        rows_read=counts["rows"],
-        streams=counts["streams"],
+        rows_read=rows,
+        streams=tally.streams,
         rows_written=written,
-        features=width,
-        rows_dropped=counts["rows"] - counts["points"],
-        streams_dropped=counts["dropped"],
-        streams_without_windows=counts["short"],
+        features=len(job.names),
+        rows_dropped=rows - tally.points,
+        streams_dropped=tally.dropped,
+        streams_without_windows=job.counts["short"],
+        channels=channels,
+        zone=zone,
     )

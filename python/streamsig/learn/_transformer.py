@@ -101,9 +101,11 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         names = ("depth", "log", "basis", "embed", "window")
         transformer = cls(**{name: settings[name] for name in names})
         if transformer.window is None:
-            channels = settings["columns"]
-            transformer._start(Streams(np.zeros((1, len(channels))), [0, 1], channels=channels))
-            if settings["time"] and transformer._clock:
+            channels, times = settings["columns"], [0] if settings["time"] else None
+            transformer._start(
+                Streams(np.zeros((1, len(channels))), [0, 1], channels=channels, times=times)
+            )
+            if times and transformer._clock:
                 unit = settings.get("time_unit")
                 transformer._clock = ModelClock(True, None, settings["time"], unit)
             transformer._constant = np.zeros(0, np.intp)

@@ -1,7 +1,6 @@
 """CSV files as sources. Every value is read as text, so that no type is guessed from a sample."""
 
 import codecs
-import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
@@ -15,27 +14,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pv
 
-from streamsig._disk.paths import COMPRESSIONS, partition_values
+from streamsig._disk.paths import COMPRESSIONS
+from streamsig._tables.arrow import list_lengths
+from streamsig._utils.runs import offsets_of
 from streamsig.errors import InvalidValue
+from streamsig.files._read.header import find_header, given_header
 from streamsig.files._read.source import (
     BATCH_BYTES,
     PlacedArrays,
     Source,
-    fold,
     with_path_in_errors,
 )
-from streamsig.files._read.text import NUMBER, has_byte
+from streamsig.files._read.text import has_byte
 
-_DELIMITERS = ",;\t|"
 _HEADER_LINES = 100
 
 
 class CsvSource(Source):
-    """A text file whose header is the first line that names the `wanted` columns."""
+    """A text file with these `names`, or whose header is the first line that has those `wanted`."""
 
     delimiter: str
 
-    def __init__(self, path: Path, wanted: Sequence[str], encoding: str) -> None:
+    def __init__(self, path: Path, wanted: Sequence[str], encoding: str, names: list[str]) -> None:
         self.path = path
         try:
             self._encoding = codecs.lookup(encoding).name
@@ -47,7 +47,9 @@ class CsvSource(Source):
         lines = list(islice(io.StringIO(head.removeprefix("\ufeff"), newline=""), _HEADER_LINES))
         if any("\0" in line for line in lines[:1]):
             raise self._undecodable()
-        self._skip, self.delimiter, names = self._find_header(lines, wanted)
+        self._skip, self.delimiter, names = (
+            given_header(path, lines, names) if names else find_header(path, lines, wanted)
+        )
         if any("\ufffd" in name or "\0" in name for name in names):
             raise self._undecodable()
         super().__init__(path, pa.schema((name.strip(), pa.string()) for name in names))
@@ -62,31 +64,6 @@ class CsvSource(Source):
             f"{self.path} is not {self._encoding} text. Give its encoding with `encoding` "
             "(such as cp1252 or utf-16), or save it as UTF-8"
         )
-
-    def _find_header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
-        """The number of lines up to the header's end, the delimiter, and the names."""
-        needed = set(map(fold, wanted))
-        in_folders = set(map(fold, partition_values(self.path)))
-        candidates = []
-        for start, line in enumerate(lines):
-            if not line.strip(_DELIMITERS + ' "\r\n') or re.fullmatch(r"sep=.\s*", line):
-                continue
-            splits = [(*_split(lines[start:], mark), mark) for mark in _DELIMITERS]
-            names, height, mark = max(splits, key=lambda s: (_named(s[0], needed), len(s[0])))
-            candidates.append((start + height, mark, names))
-            if needed - in_folders <= set(map(fold, names)):
-                break
-        else:
-            if not candidates:
-                raise InvalidValue(f"{self.path} is empty: it has not even a header")
-            # The likeliest line, so that the message for a wrong name can list the right ones.
-            return max(candidates, key=lambda c: (_named(c[2], needed), len(c[2])))
-        if not needed and any(re.fullmatch(NUMBER, name.strip()) for name in names):
-            raise InvalidValue(
-                f"{self.path}, line {start + 1} holds numbers where a header should be. Add a "
-                "line of column names or, if that is one, choose from it with `columns`"
-            )
-        return candidates[-1]
 
     def channels(self) -> list[str]:
         # A column with no name is an index, or follows a delimiter at the end of each line.
@@ -137,7 +114,7 @@ class CsvSource(Source):
         if row is not None:
             raise InvalidValue(
                 f"{self.path}, line {row.number:,} has {row.actual_columns} fields, but the "
-                f"header on line {self._skip} has {row.expected_columns}: {row.text[:120]!r}"
+                f"header has {row.expected_columns}: {row.text[:120]!r}"
             ) from error
         if "invalid UTF8" in str(error):
             raise self._undecodable() from error
@@ -150,10 +127,18 @@ class CsvSource(Source):
 
     def _check_quotes(self, batch: pa.RecordBatch, place: "partial[str]") -> None:
         """Refuse a stray quote, which would turn the rows after it into one value."""
-        row_inside = rf"[\r\n]([^\r\n]*\x{ord(self.delimiter):02x}){{{len(self.schema) - 1}}}"
-        for values in batch.columns:
+        mark, gaps = self.delimiter, len(self.schema) - 1
+        for position, values in enumerate(batch.columns):
             if has_byte(values, b"\n\r"):
-                swallowed = pc.match_substring_regex(values, row_inside)
+                lines = pc.split_pattern_regex(values, r"[\r\n]+")
+                marks = pc.count_substring(lines.flatten(), mark).to_numpy()
+                offsets = offsets_of(list_lengths(lines))
+                # The rest of its own row, and then a whole row or one as far as this column.
+                first, last = marks[offsets[:-1]], marks[offsets[1:] - 1]
+                marks = np.where(np.isin(np.arange(len(marks)), offsets), -1, marks)
+                later = np.maximum.reduceat(marks, offsets[:-1])
+                split = (first == gaps - position) & (last == position) & (later >= 0)
+                swallowed = pa.array((later >= gaps) | split)
                 if swallowed.true_count:
                     raise InvalidValue(
                         f"{place(pc.index(swallowed, True).as_py())} has a quote that is not "
@@ -181,19 +166,6 @@ class _OddLines:
         for blank in self._blank:
             line += blank <= line
         return f"{self._path}, line {line:,}"
-
-
-def _split(lines: list[str], delimiter: str) -> tuple[list[str], int]:
-    """The first record of `lines`, and how many lines it takes."""
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        return next(reader), reader.line_num
-    except csv.Error:
-        return [], 1
-
-
-def _named(names: list[str], needed: set[str]) -> int:
-    return len(needed.intersection(map(fold, names)))
 
 
 def _tidy(values: pa.Array) -> pa.Array:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,38 +11,50 @@ import pyarrow.compute as pc
 
 from streamsig._disk.paths import Inputs, find_files, format_of
 from streamsig._streams.layout import Layout, as_columns
-from streamsig._tables.arrow import holds_numbers
+from streamsig._tables.arrow import composed, holds_numbers
 from streamsig._utils.checks import check_choice
 from streamsig._utils.typing import Columns
 from streamsig.errors import InvalidValue
-from streamsig.files._read.binary import NpySource, ParquetSource
+from streamsig.files._read.columnar import ArrowSource, ParquetSource
 from streamsig.files._read.csv import CsvSource
+from streamsig.files._read.npy import NpySource
 from streamsig.files._read.source import (
     STREAM_NUMBER,
     FileColumn,
     Source,
+    common_type,
     fold,
+    text_parts,
     with_path_in_errors,
 )
-from streamsig.files._read.stamps import TimeReader
 from streamsig.files._read.text import NumberReader
+from streamsig.files._read.times import TimeColumns
 
 
-class TextOptions(NamedTuple):
-    """How text files are spelled, where they cannot say so themselves."""
+class FileOptions(NamedTuple):
+    """What files cannot say for themselves."""
 
     time_format: str | None
     decimal: str | None
     encoding: str
+    names: Columns
+    tz: str | None
 
 
 class Rows:
     """The key, time and number columns of `inputs`, under the names that the user gave."""
 
     def __init__(
-        self, inputs: Inputs, layout: Layout, text: TextOptions, label: str | None = None
+        self,
+        inputs: Inputs,
+        layout: Layout,
+        options: FileOptions,
+        label: str | None = None,
+        *,
+        any_clock: bool = False,
     ) -> None:
-        time_format, self._decimal, encoding = text
+        """With `any_clock`, the wall clock that times were written on is of no interest."""
+        self._decimal = options.decimal
         check_choice(self._decimal, "decimal", (None, ".", ","))
         self.by, self.time, chosen, labels = (
             [str(name) for name in names or []]
@@ -51,7 +62,7 @@ class Rows:
         )
         labels = [name for name in labels if name not in self.by]
         named = [*self.by, *labels, *self.time, *chosen]
-        self.sources = [_open(path, named, chosen, encoding) for path in find_files(inputs)]
+        self.sources = [_open(path, named, chosen, options) for path in find_files(inputs)]
         if not self.by and any(source.stream_count is not None for source in self.sources):
             self._number_streams()
         self._keys = [*self.by, *labels]
@@ -60,18 +71,11 @@ class Rows:
         names = [*self._keys, *self.time, *self.columns]
         for source in self.sources:
             _check_columns(source, names)
-        self._times = {
-            name: TimeReader(partial(self._text, name), None if i else time_format)
-            for i, name in enumerate(self.time)
-        }
-        if any(self._times[name].is_clock for name in self.time[1:]):
-            raise InvalidValue(
-                "further time columns only break ties, and are not added to the first. For a "
-                "date and a time of day, put the date in `by` and the time of day in `time`"
-            )
-        types = [*map(self._key_type, self._keys), *map(self._time_type, self.time)]
-        types += [self._number_type()] * len(self.columns)
-        self.schema = pa.schema(zip(names, types, strict=True))
+        self._times = TimeColumns(self.sources, self.time, options.time_format, layout.time_unit)
+        self._times.refuse_unused_dates(names)
+        keys = [(name, self._key_type(name)) for name in self._keys]
+        channels = dict.fromkeys(self.columns, self._number_type()).items()
+        self.schema = pa.schema([*keys, *self._times.fields(options.tz, any_clock), *channels])
         self.layout = layout._replace(by=[*self.by], time=[*self.time], columns=[*self.columns])
 
     def _number_streams(self) -> None:
@@ -100,35 +104,15 @@ class Rows:
                 )
         return columns
 
-    def _text(self, name: str) -> Iterator[FileColumn]:
-        for source in self.sources:
-            if source.type_of(name) == pa.string():
-                yield from source.column(name)
-
     def _key_type(self, name: str) -> pa.DataType:
         """Untyped keys are integers only if all of them are spelled as one: 007 is not."""
         typed = {s.type_of(name) for s in self.sources if not s.is_untyped(name)}
         if any(source.is_untyped(name) for source in self.sources):
             integers = all(map(pa.types.is_integer, typed)) and all(
-                _are_integers(part.values) for part in self._text(name)
+                _are_integers(part.values) for part in text_parts(self.sources, name)
             )
             return pa.int64() if integers else pa.string()
-        return pa.string() if pa.string() in typed else self._common_type(name, typed)
-
-    def _time_type(self, name: str) -> pa.DataType:
-        types = {source.type_of(name) for source in self.sources}
-        if pa.string() in types:
-            types = types - {pa.string()} | {self._times[name].type}
-        return self._common_type(name, types)
-
-    def _common_type(self, name: str, types: set[pa.DataType]) -> pa.DataType:
-        schemas = [pa.schema([(name, kind)]) for kind in types]
-        try:
-            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
-        except (pa.ArrowInvalid, pa.ArrowTypeError):
-            files = {source.type_of(name): source.path for source in self.sources}
-            kinds = " and ".join(f"{kind} in {path}" for kind, path in files.items())
-            raise InvalidValue(f"column {name!r} is {kinds}, which do not go together") from None
+        return pa.string() if pa.string() in typed else common_type(self.sources, name, typed)
 
     def _number_type(self) -> pa.DataType:
         types = set()
@@ -147,8 +131,9 @@ class Rows:
         """All rows, in the order of the files. No value may be missing in `complete` columns."""
         schema = pa.schema(map(self.schema.field, names or self.schema.names))
         for source in self.sources:
-            numeric = [name for name in self.time if self._times[name].type == pa.float64()]
-            text = [n for n in [*self.columns, *numeric] if source.type_of(n) == pa.string()]
+            text = [
+                n for n in [*self.columns, *self._times.numeric] if source.type_of(n) == pa.string()
+            ]
             numbers = NumberReader(source, text, self._decimal)
             for columns in source.read(schema.names):
                 with with_path_in_errors(source.path):
@@ -160,11 +145,10 @@ class Rows:
 
     def _convert(self, column: FileColumn, numbers: NumberReader) -> pa.Array:
         values, is_channel = column.values, column.name in self.columns
-        if values.type == pa.string():
-            if is_channel:
-                values = numbers(column, self._advice)
-            elif column.name in self._times:
-                values = self._times[column.name](column, numbers)
+        if column.name in self.time:
+            values = self._times.read(column, numbers)
+        elif values.type == pa.string():
+            values = numbers(column, self._advice)[0] if is_channel else composed(values)
         return values.cast(self.schema.field(column.name).type, safe=not is_channel)
 
     def _check(self, column: FileColumn, values: pa.Array, complete: bool) -> None:
@@ -180,10 +164,13 @@ class Rows:
             )
 
 
-def _open(path: Path, named: list[str], channels: list[str], encoding: str) -> Source:
+def _open(path: Path, named: list[str], channels: list[str], options: FileOptions) -> Source:
     match format_of(path):
         case "csv":
-            return CsvSource(path, named, encoding)
+            names = list(map(str, as_columns(options.names, "names")))
+            return CsvSource(path, named, options.encoding, names)
+        case "arrow":
+            return ArrowSource(path, channels)
         case "npy":
             return NpySource(path)
         case "parquet":
@@ -191,8 +178,8 @@ def _open(path: Path, named: list[str], channels: list[str], encoding: str) -> S
     if not path.suffix:  # as Hive and Athena write them
         return ParquetSource(path, channels)
     raise InvalidValue(
-        f"{path} is not named like a file that streamsig reads: .parquet, .npy, or .csv, .tsv "
-        "or .txt, which may be followed by .gz, .zst, .bz2 or .lz4"
+        f"{path} is not named like a file that streamsig reads: .parquet, .arrow, .feather, "
+        ".npy, or .csv, .tsv or .txt, which may be followed by .gz, .zst, .bz2 or .lz4"
     )
 
 
@@ -225,19 +212,23 @@ def read_table(
     time_format: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    names: Columns = None,
+    time_unit: str | None = None,
+    tz: str | None = None,
 ) -> pa.Table:
     r"""Read key, time and number columns of files into memory, as `write_features` reads them.
 
     Parameters
     ----------
-    inputs, by, time, columns, time_format, decimal, encoding
+    inputs, by, time, columns, time_format, decimal, encoding, names, time_unit, tz
         As in `write_features`.
 
     Returns
     -------
     pyarrow.Table
         The columns `by`, `time` and `columns` under those names, with rows in the order of the
-        files. Missing values are null or NaN.
+        files. Missing values are null or NaN. Times with one offset keep it, and times with
+        several are in UTC.
 
     Examples
     --------
@@ -251,5 +242,6 @@ def read_table(
     {'id': ['007', '7'], 'bid_size': [1.5, 2.0]}
     >>> folder.cleanup()
     """
-    rows = Rows(inputs, Layout.of(by, time, columns), TextOptions(time_format, decimal, encoding))
+    layout = Layout.of(by, time, columns, time_unit=time_unit)
+    rows = Rows(inputs, layout, FileOptions(time_format, decimal, encoding, names, tz))
     return pa.Table.from_batches(rows.batches(), rows.schema)

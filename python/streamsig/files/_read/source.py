@@ -41,6 +41,11 @@ class FileColumn:
 PlacedArrays = tuple[list[pa.Array], Callable[[int], str]]
 
 
+def batch_rows(row_bytes: float) -> int:
+    """How many rows of this size to hold at a time."""
+    return max(1, int(BATCH_BYTES / row_bytes))
+
+
 def fold(name: str) -> str:
     """What is left of a column's name once letter case and spacing are ignored."""
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFC", name)).casefold()
@@ -120,3 +125,23 @@ def with_path_in_errors(path: Path) -> Iterator[None]:
         if getattr(error, "errno", None):
             raise
         raise InvalidValue(f"{path} cannot be read: {error}") from error
+
+
+def text_parts(sources: Sequence[Source], name: str) -> Iterator[FileColumn]:
+    """A column from its start, in those files where it is text."""
+    for source in sources:
+        if source.type_of(name) == pa.string():
+            yield from source.column(name)
+
+
+def common_type(sources: Sequence[Source], name: str, types: set[pa.DataType]) -> pa.DataType:
+    schemas = [pa.schema([(name, kind)]) for kind in types]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        files = {source.type_of(name): source.path for source in sources}
+        kinds = " and ".join(f"{kind} in {path}" for kind, path in files.items())
+        zones = ". Name one zone with `tz`" * all(
+            getattr(kind, "tz", None) is not None for kind in types
+        )
+        raise InvalidValue(f"column {name!r} is {kinds}, which do not go together{zones}") from None

@@ -9,6 +9,8 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamsig._tables.times import column_stamps, exact_stamps, loses_digits
+from streamsig._time.stamps import TOO_FINE
 from streamsig.errors import InvalidValue
 from streamsig.files._read.source import FileColumn
 from streamsig.files._read.text import NUMBER, NumberReader, first_match, without_missing
@@ -26,17 +28,26 @@ _CLOCKS = ["%H:%M:%S", "%H:%M:%S.%n", "%H:%M", "%I:%M:%S %p", "%I:%M:%S.%n %p", 
 _ZONES = ["%z", " %z", "Z", " UTC"]
 _OVER_12 = r"(1[3-9]|2\d|3[01])"
 _COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?"
+# What follows a time of day: an offset, or the name of a zone.
+_ZONE = (
+    r"\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AP]M)? ?(?:UTC|GMT)?"
+    r"(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[A-Za-z]+/[A-Za-z_/-]+)"
+)
+_PLAIN_ZONE = r"UTC|GMT|[A-Za-z]/[A-Za-z]"
 _ADVICE = "Give its spelling with `time_format`, such as '%d/%m/%y %H:%M:%S'"
 
 
 class TimeReader:
     """Reads one text column of times, spread over any number of files.
 
-    `parts` reads the column from its start; `spelling` is a strptime format, or "number".
+    `parts` reads the column from its start; `spelling` is a strptime format, or "number"; numbers
+    count `unit` from 1970, if there is one.
     """
 
-    def __init__(self, parts: Callable[[], Iterator[FileColumn]], spelling: str | None) -> None:
-        self._parts = parts
+    def __init__(
+        self, parts: Callable[[], Iterator[FileColumn]], spelling: str | None, unit: str | None
+    ) -> None:
+        self._parts, self._unit = parts, unit
         self._formats: list[str] = []
         self._example = ""
         self.is_clock = self._is_iso = False
@@ -50,19 +61,34 @@ class TimeReader:
         self._example = first = column.values[row].as_py()
         if spelling not in (None, "number"):
             self._choose([spelling.replace("%f", "%n")], re.search("%[zZ]", spelling) is not None)
-            self._example = spelling
+            self._example, self.is_clock = spelling, not re.search("%[YyjsxcFG]", spelling)
         elif spelling or re.fullmatch(NUMBER, first.replace(",", ".")):
-            if not spelling and re.fullmatch(_COMPACT_DATE, first):
+            if not (spelling or unit) and re.fullmatch(_COMPACT_DATE, first):
                 column.fail(
                     row,
                     "which could be a date or a number. Say which with "
                     f"`time_format={'%Y%m%d%H%M%S'[: len(first) - 2]!r}` or `time_format='number'`",
                 )
             # Past 2**53, as nanoseconds since 1970 are, a float would merge neighbors.
-            if re.fullmatch(r"-?\d{16,}", first):
+            if re.fullmatch(r"-?\d{16,}", first) and not unit:
                 self.type = pa.int64()
+            self.type = pa.timestamp("ns") if unit else self.type
         elif not self._recognize(column, row):
             column.fail(row, f"which is not a time, or not one that is clear. {_ADVICE}")
+
+    @property
+    def reads_numbers(self) -> bool:
+        return not self._formats
+
+    def written_zones(self) -> set[str | None]:
+        """The zones that the times are written in, as Arrow names them. None is an unknown one."""
+        zones: set[str | None] = set()
+        for part in self._parts():
+            found = pc.extract_regex(without_missing(part.values).drop_null(), _ZONE)
+            zones.update(map(_zone_name, pc.struct_field(found, 0).unique().to_pylist()))
+            if len(zones) > 1:
+                break
+        return zones
 
     def _choose(self, formats: list[str], zoned: bool) -> None:
         self._formats, self.type = formats, pa.timestamp("ns", "UTC" if zoned else None)
@@ -129,8 +155,17 @@ class TimeReader:
         return pc.if_else(usable, stamps, None).cast(self.type)
 
     def __call__(self, column: FileColumn, numbers: NumberReader) -> pa.Array:
-        if self.type == pa.float64():
-            return numbers(column, f", unlike the first time, {self._example!r}")
+        if self.reads_numbers and self.type != pa.int64():
+            return self._numbers(
+                column, *numbers(column, f", unlike the first time, {self._example!r}")
+            )
+        if "%Z" in self._example:
+            column.refuse(
+                pc.invert(pc.match_substring_regex(without_missing(column.values), _PLAIN_ZONE)),
+                "but abbreviations of zones, other than UTC and GMT, mean several things. Write "
+                "offsets or names such as Europe/London, or put the letters themselves in "
+                "`time_format` to read the clock as it stands",
+            )
         with suppress(pa.ArrowInvalid):
             if self._is_iso or self.type == pa.int64():
                 return column.values.cast(self.type)
@@ -145,3 +180,20 @@ class TimeReader:
             f"which is not a time spelled like {self._example!r}",
         )
         return times
+
+    def _numbers(self, column: FileColumn, floats: pa.Array, text: pa.Array) -> pa.Array:
+        if self._unit is None:
+            column.refuse(
+                loses_digits(text, floats), f"{TOO_FINE}. Say what it counts with `time_unit`"
+            )
+            return floats
+        column.refuse(pc.is_inf(floats), "which is not a finite number")
+        column_stamps(floats, f"column {column.name!r}", self._unit)  # refuses what is out of range
+        return exact_stamps(pc.if_else(pc.is_nan(floats), None, text), self._unit)
+
+
+def _zone_name(written: str | None) -> str | None:
+    if written is None or written[0] not in "+-":
+        return "UTC" if written in ("Z", "GMT") else written
+    digits = written[1:].replace(":", "").ljust(4, "0")
+    return f"{written[0]}{digits[:2]}:{digits[2:]}" if int(digits) else "UTC"

@@ -1,16 +1,18 @@
 """Numbers from text, with a decimal point or a decimal comma."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsig.files._read.source import FileColumn, Source
+from streamsig.files._read.source import FileColumn, Source, fold
 
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"])
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"}
 _AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _SPACES = " '\u00a0\u202f\u2019"
 
@@ -33,7 +35,7 @@ def first_match(parts: Iterable[FileColumn], pattern: str) -> tuple[FileColumn, 
 
 def without_missing(values: pa.Array) -> pa.Array:
     """Null for NA and its like."""
-    return pc.if_else(pc.is_in(pc.ascii_lower(values), _MISSING), None, values)
+    return pc.if_else(pc.is_in(pc.ascii_lower(values), pa.array(MISSING)), None, values)
 
 
 def _spelling(decimal: str) -> str:
@@ -49,14 +51,13 @@ class NumberReader:
     def __init__(self, source: Source, names: Sequence[str], decimal: str | None) -> None:
         self._source, self._names, self._given = source, names, decimal
 
-    def __call__(self, column: FileColumn, advice: str = "") -> pa.Array:
+    def __call__(self, column: FileColumn, advice: str = "") -> tuple[pa.Array, pa.Array]:
+        """The numbers as float64, and as text in the plainest spelling."""
         values = column.values
         decimal = self._decimal if has_byte(values, b".,") else "."
         if decimal == ".":
-            try:
-                return values.cast(pa.float64())
-            except pa.ArrowInvalid:
-                pass
+            with suppress(pa.ArrowInvalid):
+                return values.cast(pa.float64()), values
         if decimal is None:
             column.refuse(
                 pc.match_substring_regex(values, _AMBIGUOUS),
@@ -64,6 +65,12 @@ class NumberReader:
                 "decimal mark with `decimal='.'` or `decimal=','`",
             )
             decimal = "."
+        if len(self._source.schema) == 1 and self._source.delimiter:
+            column.refuse(
+                pc.match_substring(values, " "),
+                "which could be two numbers. Columns must be parted by commas, semicolons, tabs or "
+                "bars, not spaces",
+            )
         values = pc.replace_substring(without_missing(values), "\u2212", "-")
         column.refuse(
             pc.invert(pc.match_substring_regex(values, _spelling(decimal))),
@@ -72,23 +79,30 @@ class NumberReader:
         for mark in _SPACES + ("," if decimal == "." else "."):
             if has_byte(values, mark.encode()[:1]):
                 values = pc.replace_substring(values, mark, "")
-        return pc.replace_substring(values, ",", ".").cast(pa.float64())
+        values = pc.replace_substring(values, ",", ".")
+        return values.cast(pa.float64()), values
 
     @cached_property
     def _decimal(self) -> str | None:
-        """The mark of the first value that can be read in only one way."""
+        """The mark of the first values that can be read in only one way, in any column."""
         if self._given:
             return self._given
-        delimiter = self._source.delimiter
-        for columns in islice(self._source.read(self._names), 1 if delimiter == "," else None):
-            for column in columns:
-                point, comma = (pc.match_substring_regex(column.values, _spelling(m)) for m in ".,")
-                telling = pc.xor(point, comma)
-                if telling.true_count:
-                    return "." if point.filter(telling)[0].as_py() else ","
-        # Semicolons come from the places where 1.234 is over a thousand.
-        if delimiter == ";" or any(
-            first_match(self._source.column(name), ",") for name in self._names
-        ):
-            return None
-        return "."
+        source = self._source
+        # Other delimiters come also from the places where 1.234 is over a thousand.
+        expects_point = source.delimiter in (",", None)
+        limit = 1 if source.delimiter == "," else None
+        others = [name for name, n in Counter(map(fold, source.channels())).items() if n == 1]
+        for names in (self._names, others if source.delimiter else []):
+            for columns in islice(source.read(names), limit) if names else []:
+                if marks := list(filter(None, map(_telling_mark, columns))):
+                    return marks[0] if names is self._names or len(set(marks)) == 1 else None
+        has_commas = any(first_match(source.column(name), ",") for name in self._names)
+        return "." if expects_point and not has_commas else None
+
+
+def _telling_mark(column: FileColumn) -> str | None:
+    point, comma = (pc.match_substring_regex(column.values, _spelling(mark)) for mark in ".,")
+    telling = pc.xor(point, comma)
+    if not telling.true_count:
+        return None
+    return "." if point.filter(telling)[0].as_py() else ","

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsig._streams.container import Streams, from_parts, points_of
+from streamsig._streams.container import Streams, points_of
 from streamsig._streams.from_frame import read_frame
 from streamsig._streams.layout import Layout
 from streamsig._tables.arrow import with_column
@@ -17,10 +17,6 @@ from streamsig._utils.runs import fill_forward
 from streamsig._windows.rules import Slices, window_bounds
 from streamsig.errors import TooLarge
 from streamsig.files._run.order import Batches, checked
-
-
-def streams_of(table: pa.Table, layout: Layout) -> Streams:
-    return from_parts(read_frame(table, layout)[0])
 
 
 def chunks(
@@ -98,7 +94,7 @@ def _cut(table: pa.Table, layout: Layout) -> tuple[pa.Table, pa.Table]:
     if layout.every is None:
         return table.slice(0, key_start), last_key
     clock = last_key.select(layout.time).append_column("", [np.zeros(len(last_key))])
-    start = int(streams_of(clock, Layout.of(None, layout.time, "", layout.every)).offsets[-2])
+    start = int(read_frame(clock, Layout.of(None, layout.time, "", layout.every))[0].offsets[-2])
     return table.slice(0, key_start + start), _filled(last_key, layout).slice(start)
 
 

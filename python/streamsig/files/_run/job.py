@@ -12,8 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsig._streams.container import Streams
+from streamsig._streams.container import Streams, from_parts
+from streamsig._streams.from_frame import read_frame
 from streamsig._streams.layout import Layout
+from streamsig._streams.tally import Tally
 from streamsig._tables.arrow import changes, with_column
 from streamsig._transforms.names import names_for
 from streamsig._transforms.running import RunningExpectedSignature, running_mean
@@ -26,7 +28,7 @@ from streamsig.errors import InvalidValue
 from streamsig.files._read.rows import Rows
 from streamsig.files._run import long
 from streamsig.files._run.budget import Budget
-from streamsig.files._run.chunks import chunks, pieces, streams_of
+from streamsig.files._run.chunks import chunks, pieces
 from streamsig.files._run.order import Batches, OutOfOrder, ahead, checked, run_starts, sort
 from streamsig.files._run.progress import RowProgress
 from streamsig.files._run.workers import Run, Task
@@ -50,6 +52,7 @@ class Job:
         # The columns by which the rows of a key must ascend for `chunks` to cut among them.
         self._order_in_key = self.rows.time if self.layout.every is not None else []
         self.counts: Counter[str] = Counter()
+        self.tally = Tally()
         self._readers = ExitStack()  # they have threads, which must end before the scratch folder
         estimates = [source.row_estimate for source in self.rows.sources]
         self._total = None if None in estimates else sum(filter(None, estimates))
@@ -118,7 +121,7 @@ class Job:
 
     def _read(self, names: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         """From the start, the rows that have a key and a time."""
-        self.counts.clear()
+        self.counts, self.tally = Counter(), Tally()
         names, missing = names or self.rows.schema.names, self.layout.missing
         keys = [name for name in names if name not in self.rows.columns]
         for batch in self.rows.batches({"raise": names, "ffill": keys, "drop": []}[missing], names):
@@ -139,11 +142,9 @@ class Job:
         return self._means(tables) if self.expected else self.run(self._tasks(tables))
 
     def _streams(self, table: pa.Table, layout: Layout) -> Streams:
-        streams = streams_of(table, layout)
-        self.counts["streams"] += len(streams)
-        self.counts["points"] += len(streams.values)
-        self.counts["dropped"] += 0 if streams.dropped is None else len(streams.dropped)
-        return streams
+        parts, tally = read_frame(table, layout)
+        self.tally += tally
+        return from_parts(parts)
 
     def _tasks(self, tables: Iterable[pa.Table | Iterator[pa.Table]]) -> Iterator[Task]:
         """Each gives a table with a row for each of some streams or windows."""
@@ -152,7 +153,7 @@ class Job:
             if not isinstance(table, pa.Table):
                 yield from self._tasks_of_long(table)
                 continue
-            first = self.counts["streams"]
+            first = self.tally.streams
             streams = self._streams(table, self.layout)
             keys = streams.keys
             if window is not None:
@@ -162,22 +163,24 @@ class Job:
             yield from self._bounded_tasks(streams, keys, self.settings)
 
     def _tasks_of_long(self, tables: Iterator[pa.Table]) -> Iterator[Task]:
-        points_before, has_rows = self.counts["points"], False
+        own, has_rows = Tally(), False
 
         def parts() -> Iterator[Streams]:
-            for part in filter(len, (streams_of(table, self.layout) for table in tables)):
-                self.counts["points"] += len(part.values)
-                yield part
+            nonlocal own
+            for part, tally in (read_frame(table, self.layout) for table in tables):
+                own += tally
+                yield from [from_parts(part)] * tally.streams
 
         if self.settings.window is not None:
             for part, keys, settings in long.windows(parts(), self.settings, self.budget.stream):
-                keys, has_rows = self._renumbered(keys, self.counts["streams"]), True
+                keys, has_rows = self._renumbered(keys, self.tally.streams), True
                 yield from self._bounded_tasks(part, keys, settings)
         elif has_rows := (row := long.whole(parts(), self.settings)) is not None:
             yield partial(pa.table, row)
-        has_points = self.counts["points"] > points_before
-        self.counts["streams" if has_points else "dropped"] += 1
-        self.counts["short"] += has_points and not has_rows
+        self.tally += (
+            Tally(1, own.points) if own.points else Tally(0, 0, 1, Counter(own.lacking.keys()))
+        )
+        self.counts["short"] += bool(own.points) and not has_rows
 
     def _bounded_tasks(
         self, streams: Streams, keys: pa.Table, settings: Settings

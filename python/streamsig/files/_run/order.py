@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from streamsig._tables.arrow import changes
 from streamsig._utils.typing import Column
 from streamsig.errors import TooLarge
-from streamsig.files._read.source import BATCH_BYTES
+from streamsig.files._read.source import batch_rows
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -118,7 +118,7 @@ def sort(
         # A bare stream, since DuckDB would read far ahead in a pyarrow reader.
         stream = pa.RecordBatchReader.from_batches(numbered, feed()).__arrow_c_stream__()
         query = database.from_arrow(stream).order(", ".join([*keys, "position"]))
-        size = max(1, BATCH_BYTES // (8 * len(names)))
+        size = batch_rows(max(8 * len(names), head.nbytes / max(len(head), 1)))
         for batch in query.project(", ".join(names)).to_arrow_reader(size):
             columns = zip(batch.columns, plain, schema.types, strict=True)
             arrays = [values.cast(stored).view(kind) for values, stored, kind in columns]

@@ -1,9 +1,10 @@
 """Where features are computed: here, or on a Dask cluster."""
 
+import logging
 import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -13,7 +14,8 @@ from streamsig._utils.extras import needs
 Task = Callable[[], Any]
 Run = Callable[[Iterable[Task]], Iterator[Any]]
 
-_WAIT_SECONDS = 60
+_WAIT_SECONDS, _POLL_SECONDS = 30, 1
+_LOG = logging.getLogger("streamsig")
 
 
 @contextmanager
@@ -33,7 +35,7 @@ def workers(scheduler: object, max_pending: int) -> Iterator[Run]:
         client: Any = scheduler
         if not isinstance(scheduler, distributed.Client):
             client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))  # type: ignore[no-untyped-call]
-        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+        _wait_for_a_worker(client)
         try:
             yield partial(_run_on, client, min(max_pending, 2 * sum(client.nthreads().values())))
         except (distributed.KilledWorker, distributed.CancelledError) as error:
@@ -45,6 +47,28 @@ def _run_on(client: Any, max_pending: int, tasks: Iterable[Task]) -> Iterator[An
     for task in tasks:
         pending.append(client.submit(operator.call, task, key=f"streamsig-{uuid4()}"))
         if len(pending) >= max_pending:
-            yield pending.popleft().result()
+            yield _result(client, pending.popleft())
     while pending:
-        yield pending.popleft().result()
+        yield _result(client, pending.popleft())
+
+
+def _result(client: Any, future: Any) -> Any:
+    """Dask itself would wait for ever once all workers have left."""
+    while True:
+        with suppress(TimeoutError):
+            return future.result(timeout=_POLL_SECONDS)
+        if future.done():
+            return future.result()
+        _wait_for_a_worker(client)
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    if client.nthreads():
+        return
+    _LOG.warning("The cluster has no workers. Waiting up to %g s for one.", _WAIT_SECONDS)
+    try:
+        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
+    except TimeoutError as error:
+        raise OSError(
+            f"the cluster has had no workers for {_WAIT_SECONDS} s; start some"
+        ) from error

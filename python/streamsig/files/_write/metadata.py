@@ -1,6 +1,7 @@
 """The settings that a feature file carries, as JSON."""
 
 import json
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -9,11 +10,12 @@ import pyarrow.parquet as pq
 
 from streamsig._native import __version__
 from streamsig._streams.layout import Layout
-from streamsig._time.durations import as_nanoseconds
+from streamsig._tables.arrow import holds_numbers
+from streamsig._time.durations import as_nanoseconds, as_seconds
 from streamsig._transforms.embeddings import EMBEDDINGS, Embedding
 from streamsig._transforms.settings import Settings
 from streamsig._utils.typing import StrPath
-from streamsig._windows.rules import WINDOWS, Window
+from streamsig._windows.rules import WINDOWS, Trailing, Window
 from streamsig.errors import InvalidValue
 from streamsig.files._write.output import METADATA_KEY
 
@@ -42,7 +44,7 @@ def _encode(value: Any) -> Any:
 
 
 def _decode(item: dict[str, Any]) -> Any:
-    return _KINDS[item.pop("kind")](**item) if "kind" in item else item
+    return _KINDS[item.pop("kind")](**item) if isinstance(item.get("kind"), str) else item
 
 
 def read_settings(path: StrPath) -> dict[str, Any]:
@@ -57,7 +59,8 @@ def read_settings(path: StrPath) -> dict[str, Any]:
     -------
     dict
         Keyword arguments of `write_features`: `depth`, `log`, `basis`, `embed`, `window`, `by`,
-        `time`, `columns`, `every`, `missing`, `expected` and `label`.
+        `time`, `columns`, `every`, `missing`, `expected` and `label`; and `initial`,
+        `time_unit` and `tz` if they were given.
 
     Examples
     --------
@@ -66,10 +69,15 @@ def read_settings(path: StrPath) -> dict[str, Any]:
     >>> write_features("tuesday.csv", "tuesday.features.parquet", **settings)  # doctest: +SKIP
     """
     try:
-        text = (pq.read_schema(path).metadata or {})[METADATA_KEY]
+        schema = pq.read_schema(path)
+        text = (schema.metadata or {})[METADATA_KEY]
         document = json.loads(text)
         if document["format"] <= FORMAT:
             settings = json.loads(text, object_hook=_decode)["settings"]
+            window = settings["window"]
+            if isinstance(window, Trailing) and holds_numbers(schema.field("end").type):
+                # Beside numeric times, release 0.1 read a length of time as seconds.
+                settings["window"] = replace(window, duration=as_seconds(window.duration))
             return {**settings, "embed": tuple(settings["embed"])}
     except (KeyError, TypeError, ValueError) as error:
         raise InvalidValue(

@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 import pyarrow.csv as pv
 import pyarrow.parquet as pq
 
-from streamsig._disk.paths import COMPRESSIONS, format_of
+from streamsig._disk.paths import COMPRESSIONS, DELIMITERS, format_of
 from streamsig.errors import InvalidValue
+from streamsig.files._read.text import NUMBER
 
 METADATA_KEY = b"streamsig"
 Write = Callable[[pa.Table], None]
 
 
 def check_name(output: Path) -> None:
-    if format_of(output) is None:
+    if format_of(output) in (None, "arrow"):
         raise InvalidValue(f"the output {output} must end in .parquet, .csv, .csv.gz or .npy")
 
 
@@ -91,13 +92,15 @@ def _as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """An apostrophe before text that a spreadsheet would run as a formula, or that has one."""
     if values.type != pa.string():
         return values
-    return pc.replace_substring_regex(values, r"^(\s*[=+\-@'\t\r])", r"'\1")
+    escaped = pc.replace_substring_regex(values, r"^(\s*[=+\-@'\t\r])", r"'\1")
+    return pc.if_else(pc.match_substring_regex(values, f"^{NUMBER}$"), values, escaped)
 
 
 @contextmanager
 def _csv(path: Path, schema: pa.Schema, output: Path) -> Iterator[Write]:
     names = _as_text(pa.chunked_array([schema.names])).to_pylist()
-    options = pv.WriteOptions(delimiter="\t" if ".tsv" in output.suffixes[-2:] else ",")
+    plain = output.with_suffix("") if output.suffix.lower() in COMPRESSIONS else output
+    options = pv.WriteOptions(delimiter=DELIMITERS[plain.suffix.lower()])
     with (
         pa.output_stream(path, compression=COMPRESSIONS.get(output.suffix.lower())) as stream,
         pv.CSVWriter(

@@ -1,0 +1,1 @@
+"""Dask collections in parts that split no stream. All of it needs the `dask` extra."""
