@@ -171,3 +171,50 @@ def test_real_midday_buckets_are_alike(real_streams):
     )
     assert "finds no difference" in result.verdict
     assert result.splits.shuffled_auc.mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_verdict_is_about_shape_and_the_levels_stand_beside_it(run, tmp_path):
+    quotes = market.simulate_quotes(dates=24).to_pandas()
+    quotes.loc[quotes.time.dt.strftime("%H:%M") >= "12:30", "volume"] *= 4
+    quotes.loc[quotes.time.dt.strftime("%H:%M") == "12:07", "ask_size"] = 0
+    quotes.to_csv("quotes.csv", index=False)
+    findings = json.loads(run("--buckets", "12:00", "12:30", "--json", "--report", "page.html"))
+    assert "about shape" in findings["verdict"]
+    calm, busy = findings["levels"]["volume"]
+    assert busy / calm == pytest.approx(4, rel=0.2)
+    assert "Skipped 48 quotes" in findings["notes"][-1]
+    assert "volatility, bp" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_every_spelling_of_the_times_gives_the_same_findings(run):
+    quotes = market.simulate_quotes(dates=9).to_pandas()
+    times = quotes.time
+    epoch = (times - np.timedelta64(1, "h")).dt.as_unit("ms").astype("int64")
+
+    def findings(*options, header=True, **columns):
+        quotes.assign(**columns).to_csv("quotes.csv", index=False, header=header)
+        said = run("--buckets", "14:00", "11:30", "--json", *options)
+        return said if said.startswith("failed") else json.loads(said)
+
+    want = findings()
+    for zone, got in [
+        ("+01:00", findings(time=times.astype(str) + "+01:00")),
+        ("Europe/Paris", findings("--time-unit", "ms", "--tz", "Europe/Paris", time=epoch)),
+        ("as written", findings("--time", "date,time", date=times.dt.date, time=times.dt.time)),
+        ("as written", findings("--names", ",".join(quotes), header=False)),
+    ]:
+        assert got["percentiles"] == want["percentiles"]
+        assert zone in got["notes"][0]
+    assert "--time-unit" in findings(time=epoch)
+    assert "--tz" in findings(
+        time=times.astype(str) + np.where(times.dt.day > 5, "+02:00", "+01:00")
+    )
+    bars = findings("--price", "bid")
+    assert bars["levels"]["volume"] == want["levels"]["volume"]
+    assert bars["levels"]["spread, bp"] == [0, 0]
+
+
+def test_one_job_starts_no_thread(run, monkeypatch):
+    monkeypatch.setattr(market._blocks, "_BLOCK", 300)
+    monkeypatch.setattr(market._blocks, "ThreadPoolExecutor", None)
+    assert "leave different traces" in run("--buckets", "15:30", "09:30", "--sample", "1m")

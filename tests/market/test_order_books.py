@@ -50,7 +50,7 @@ def slow_stream(quotes, trades, key, sample):
     quotes = quotes[quotes["symbol"] == key.symbol].sort_values("t", kind="stable")
     own = quotes if trades is None else trades[trades["symbol"] == key.symbol]
     own = own[(own["t"] >= key.start) & (own["t"] < key.end)]
-    quotes = quotes[quotes["bid"] <= quotes["ask"]]
+    quotes = quotes[(quotes["bid"] <= quotes["ask"]) & (quotes["ask_size"] > 0)]
     if sample:
         grid = pd.date_range(key.start, key.end, freq=sample).union([key.end])
         grid = pd.DataFrame({"t": grid}).astype(quotes["t"].dtype)
@@ -140,7 +140,7 @@ def test_channels_that_only_rounding_moves_are_still(dtype):
 
 
 def test_an_undefined_imbalance_does_not_move():
-    sizes = {"bid_size": [0, 1, 0, 3, np.nan, 0, 0], "ask_size": [0, 3, 0, 1, 1, 0, 0]}
+    sizes = {"bid_size": [-1, 1, -1, 3, np.nan, -1, 1], "ask_size": [1, 3, -1, 1, 1, 1, np.nan]}
     first, second = streams_of(book([0, 1, 2, 3, 4, 30, 31], **sizes))
     assert first[:, IMBALANCE].tolist() == [0.5, 0.5, 0.5, -0.5, -0.5]
     assert second[:, IMBALANCE].tolist() == [0, 0]

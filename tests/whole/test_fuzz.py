@@ -125,6 +125,7 @@ CASES = {
         offsets=OFFSETS,
         channels=["a", "b"],
         times=CLOCK,
+        time_unit="ms",
         keys=TABLE[:2],
     ),
     "from_frame": case(
@@ -135,6 +136,8 @@ CASES = {
         columns=["a", "b"],
         every="1m",
         missing="ffill",
+        initial={"a": 0.0},
+        time_unit="s",
     ),
     "from_arrow": case(featurized(ss.Streams.from_arrow), list_array=pa.array(X.tolist())),
     "from_padded": case(
@@ -213,6 +216,8 @@ CASES = {
         source_tz="UTC",
         hours=["00:00", "23:00"],
         cumulative=False,
+        venue="symbol",
+        time_unit="s",
     ),
     "order_book_intervals": case(
         featurized(market.order_book_streams),

@@ -53,6 +53,10 @@ def paired_buckets(streams: Streams, by: list[str], first: str, second: str) -> 
         "whose instrument lacks the other bucket on that date": int((wanted & ~kept).sum()),
     }
     notes = [f"Left out {n:,} stream{'s' * (n > 1)} {why}." for why, n in left_out.items() if n]
+    if skipped := int(streams.keys["skipped_quotes"].to_numpy()[kept].sum()):
+        notes.append(
+            f"Skipped {skipped:,} quote{'s' * (skipped > 1)}: missing, crossed or of size 0."
+        )
     return Pairs(streams[kept], labels[kept], dates[kept], notes)
 
 

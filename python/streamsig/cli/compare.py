@@ -12,7 +12,16 @@ from streamsig._disk.paths import find_files
 from streamsig._disk.replacing import replacing
 from streamsig._transforms.embeddings import LeadLag
 from streamsig._utils.typing import SameTable
-from streamsig.cli._options import Decimal, Encoding, Inputs, TimeFormat, split_commas
+from streamsig.cli._options import (
+    ColumnNames,
+    Decimal,
+    Encoding,
+    Inputs,
+    TimeFormat,
+    TimeUnit,
+    Zone,
+    split_commas,
+)
 from streamsig.errors import InvalidValue
 
 EXAMPLES = """\b
@@ -29,7 +38,7 @@ ColumnOrNone = Annotated[str, Option(metavar="COL", help="Its column, or 'none'.
 
 def compare(
     inputs: Inputs,
-    time: Annotated[str, Option(metavar="COL", help="The time stamps.")],
+    time: Annotated[str, Option(metavar="COL", help="The time stamps, or DATE,TIME.")],
     buckets: Annotated[
         tuple[str, str], Option(metavar="HH:MM HH:MM", help="When the two buckets start.")
     ],
@@ -42,10 +51,14 @@ def compare(
     sample: Annotated[
         str | None, Option(metavar="DURATION", help="Take the quote in force at each such step.")
     ] = None,
-    tz: Annotated[str | None, Option(metavar="ZONE", help="The zone of the buckets.")] = None,
+    tz: Zone = None,
     source_tz: Annotated[
         str | None, Option(metavar="ZONE", help="The zone of stamps that have none.")
     ] = None,
+    price: Annotated[
+        str | None, Option(metavar="COL", help="The one price of bars or trades.")
+    ] = None,
+    venue: Annotated[str | None, Option(metavar="COL", help="Whose quote a row is.")] = None,
     bid: NamedColumn = "bid",
     ask: NamedColumn = "ask",
     bid_size: ColumnOrNone = "bid_size",
@@ -60,6 +73,8 @@ def compare(
     splits: Annotated[int, Option(min=1, metavar="N", help="Splits with true labels.")] = 50,
     shuffles: Annotated[int, Option(min=19, metavar="N", help="Shuffled labelings.")] = 50,
     seed: Annotated[int, Option(min=0, metavar="N", help="The seed of the splits.")] = 0,
+    time_unit: TimeUnit = None,
+    names: ColumnNames = None,
     time_format: TimeFormat = None,
     decimal: Decimal = None,
     encoding: Encoding = "utf-8",
@@ -69,8 +84,8 @@ def compare(
 ) -> None:
     """Find out whether two times of day leave different traces in the order book.
 
-    The input holds best bids and asks, their sizes and the traded volume. Models learn from some
-    dates and are tested on the others, and are held against models of shuffled labels.
+    The input holds best bids and asks with their sizes, or one price, and the traded volume. Models
+    learn from some dates and are tested on the others, against models of shuffled labels.
     """
     first, second = map(_time_of_day, buckets)
     if first == second:
@@ -82,19 +97,23 @@ def compare(
     from streamsig.market import order_book_streams
     from streamsig.report import compare
 
-    keys = split_commas(by)
+    keys, times = split_commas(by), split_commas([time])
     optional = {"bid_size": bid_size, "ask_size": ask_size, "volume": volume}
     columns: dict[str, Any] = {"bid": bid, "ask": ask}
     columns |= {role: None if name.lower() == "none" else name for role, name in optional.items()}
+    if price is not None:
+        columns |= {"bid": price, "ask": price, "bid_size": None, "ask_size": None}
     source = Path(inputs[0]).name + (" and others" if inputs[1:] else "")
     instruments = f"by {' and '.join(keys)}" if keys else "with all rows taken as one instrument"
 
-    def read(paths: list[str], roles: list[str]) -> SameTable:
+    def read(paths: list[str], roles: list[str], is_main: bool) -> SameTable:
         table = read_table(
             paths,
-            by=keys,
-            time=time,
-            columns=[name for role in roles if (name := columns[role])],
+            by=[*keys, venue] if venue and is_main else keys,
+            time=times,
+            columns=list({name: None for role in roles if (name := columns[role])}),
+            names=split_commas(names) if is_main else None,
+            time_unit=time_unit,
             time_format=time_format,
             decimal=decimal,
             encoding=encoding,
@@ -110,10 +129,13 @@ def compare(
         else nullcontext()
     ) as draft:
         streams = order_book_streams(
-            read(inputs, [role for role in columns if role != "volume" or not trades]),
-            time=time,
+            read(inputs, [role for role in columns if role != "volume" or not trades], True),
+            time=times,
+            time_unit=time_unit,
+            venue=venue,
+            n_jobs=jobs,
             by=keys,
-            trades=read(trades, ["volume"]) if trades else None,
+            trades=read(trades, ["volume"], False) if trades else None,
             every=every,
             sample=sample,
             tz=tz,
@@ -123,13 +145,19 @@ def compare(
             **columns,
         )
         pairs = paired_buckets(streams, keys, first, second)
+        zone = streams.keys["start"].type.tz or ("UTC" if time_unit else "its stamps as written")
+        used = ", ".join(dict.fromkeys(filter(None, columns.values())))
+        about = (
+            f"Buckets of {every} from {source}, {instruments}. "
+            f"The clock is that of {zone}, and the columns are {used}."
+        )
         result = compare(
             SignatureLassoClassifier(depth, embed=LeadLag(lag=["price"]), n_jobs=jobs),
             pairs.streams,
             pairs.labels,
             groups=pairs.dates,
             group_name="dates",
-            notes=[f"Buckets of {every} from {source}, {instruments}.", *pairs.notes],
+            notes=[about, *pairs.notes],
             splits=splits,
             shuffles=shuffles,
             random_state=seed,

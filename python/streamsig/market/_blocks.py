@@ -1,4 +1,4 @@
-"""Working through many streams a block at a time, in the cache and on every core."""
+"""Working through many streams a block at a time, in the cache and on several cores."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,12 +16,12 @@ _BLOCK = 100_000  # rows
 T = TypeVar("T")
 
 
-def in_blocks(work: Callable[[slice], T], sizes: Ints) -> list[T]:
+def in_blocks(work: Callable[[slice], T], sizes: Ints, n_jobs: int | None) -> list[T]:
     """The results of `work` on one or more slices that cover streams of these sizes, in order."""
     offsets = offsets_of(sizes)
     inner = np.unique(np.searchsorted(offsets, np.arange(_BLOCK, offsets[-1], _BLOCK)))
     blocks = list(starmap(slice, pairwise([0, *inner[inner < len(sizes)], len(sizes)])))
-    if len(blocks) == 1:
-        return [work(blocks[0])]
-    with ThreadPoolExecutor(thread_count(None)) as pool:
+    if (threads := min(thread_count(n_jobs), len(blocks))) == 1:
+        return list(map(work, blocks))
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(work, blocks))

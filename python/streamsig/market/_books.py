@@ -15,15 +15,13 @@ from streamsig._tables.times import read_times
 from streamsig._time.durations import as_length
 from streamsig._time.stamps import check_unit
 from streamsig._utils.checks import as_flag, as_integer
-from streamsig._utils.typing import Floats, Ints, Mask, Reals, SameTable, TableLike
+from streamsig._utils.typing import Floats, Ints, Mask, SameTable, TableLike
 from streamsig.errors import InvalidValue
 from streamsig.market._calendar import Calendar, Hours
 from streamsig.market._channels import CHANNELS, Trades, normalize, totals
+from streamsig.market._quotes import Book, QuoteColumns, read_book
 from streamsig.market._spans import Spans, bucket_spans, quoted_points, sampled_points
 from streamsig.market._tapes import Keys, Tape, read_tapes, traded_volumes
-
-# Feeds write zero or the largest float for "no quote". Between these, nothing overflows.
-_TINY = np.float64(1e-30)
 
 # The keys of some spans, from a mask of them, their numbers of points and any further columns.
 Describe: TypeAlias = Callable[[Mask, Ints, dict[str, object]], SameTable]
@@ -49,6 +47,8 @@ def order_book_streams(
     ask_size: str | None = "ask_size",
     volume: str | None = "volume",
     cumulative: bool = False,
+    venue: str | None = None,
+    n_jobs: int | None = None,
 ) -> Streams:
     """Cut level-one data into streams, each normalized on its own.
 
@@ -56,7 +56,7 @@ def order_book_streams(
     deviation of its increments; ``spread`` over its standard deviation; ``imbalance``,
     ``(ask_size - bid_size) / (ask_size + bid_size)``; and ``volume``, the share of the stream's
     volume traded so far. A channel that is constant up to rounding, or undefined, does not move.
-    Missing and crossed quotes are skipped, but the volume on their rows counts.
+    Quotes that are missing, crossed or of size 0 are skipped, but their rows' volume counts.
 
     Parameters
     ----------
@@ -88,14 +88,21 @@ def order_book_streams(
     min_points : int
         Streams with fewer points are left out, and listed in ``dropped``.
     bid, ask, bid_size, ask_size, volume : str
-        Column names. Pass None for sizes or volume that the data lacks.
+        Column names. Pass None for sizes or volume that the data lacks. For bars or trades,
+        name their one price as both `bid` and `ask`.
     cumulative : bool
         Whether `volume` is a running count, which may restart, and not an amount for each row.
+    venue : str, optional
+        The column that says whose quote a row is, if several venues' are interleaved. The book
+        is then the best bid and ask among each venue's latest quote.
+    n_jobs : int, optional
+        Threads; all cores by default.
 
     Returns
     -------
     Streams
-        Its ``keys`` has the `by` columns, ``n_points``, ``start``, ``end`` and ``traded_volume``.
+        Its ``keys`` has the `by` columns, ``n_points``, ``start``, ``end``, ``traded_volume``,
+        ``skipped_quotes``, ``realized_volatility`` and ``mean_spread``.
         With `intervals` it has their columns, and their row numbers as ``interval``.
 
     Examples
@@ -109,12 +116,8 @@ def order_book_streams(
     keys, times = as_columns(by, "by"), as_columns(time, "time")
     if not times:
         raise InvalidValue("time must name the column of time stamps")
-    min_points, cumulative = (
-        as_integer(min_points, "min_points", 1),
-        as_flag(cumulative, "cumulative"),
-    )
-    if (bid_size is None) != (ask_size is None):
-        raise InvalidValue("`bid_size` and `ask_size` must both be column names, or both None")
+    check_unit(time_unit)
+    min_points = as_integer(min_points, "min_points", 1)
     step = None if sample is None else as_length(sample, "sample")
     length = as_length(every, "every") if intervals is None else 0
     tables = [Frame(quotes, "quotes", keys + times)]
@@ -122,33 +125,32 @@ def order_book_streams(
         tables.append(Frame(trades, "trades", keys + times))
     orders = None if intervals is None else Frame(intervals, "intervals", keys)
     keyed = orders is not None and (not keys or any(name in orders.names for name in keys))
-    named = {"bid": bid, "ask": ask, "bid_size": bid_size, "ask_size": ask_size, "volume": volume}
-    _check_columns(tables, named)
-    book = [tables[0].floats(name) for name in (bid, ask, bid_size, ask_size) if name is not None]
+    names = QuoteColumns(bid, ask, bid_size, ask_size, volume, venue)
+    names.check(tables[0], tables[-1])
 
-    check_unit(time_unit)
     stamps = [read_times(tables[0], times, time_unit)]
     stamps += [read_times(table, stamps[0].columns, time_unit) for table in tables[1:]]
     calendar = Calendar(stamps[0], tz, source_tz, hours, time_unit)
     tapes, numbering = read_tapes(tables, keys, times, stamps, calendar, orders if keyed else None)
-    volumes = traded_volumes(tables[-1], volume, keys, tapes[-1], cumulative)
+    volumes = traded_volumes(
+        tables[-1], volume, keys, tapes[-1], as_flag(cumulative, "cumulative"), venue
+    )
     if hours is not None:
         is_open = [calendar.is_open(tape.instants) for tape in tapes]
         tapes = [tape.where(keep) for tape, keep in zip(tapes, is_open, strict=True)]
         volumes = volumes[is_open[-1]]
+    book = read_book(tables[0], names, tapes[0], calendar)
     if orders is None:
         spans, describe = _buckets(tapes, length, calendar, numbering)
     else:
         spans, describe = _intervals(orders, calendar, numbering, keyed)
-    parts = _normalized(book, volumes, tapes, spans, describe, calendar, step, min_points)
-    origin = Origin(
-        keys, stamps[0].columns, calendar.time_type, cut=True, normalized=True, unit=time_unit
-    )
-    return from_parts(parts._replace(origin=origin))
+    parts = _normalized(book, volumes, tapes, spans, describe, calendar, step, min_points, n_jobs)
+    origin = Origin(keys, stamps[0].columns, calendar.time_type, unit=time_unit)
+    return from_parts(parts._replace(origin=origin._replace(cut=True, normalized=True)))
 
 
 def _normalized(
-    book: list[Reals],
+    book: Book,
     volumes: Floats,
     tapes: list[Tape],
     spans: Spans,
@@ -156,11 +158,15 @@ def _normalized(
     calendar: Calendar,
     step: int | None,
     min_points: int,
+    n_jobs: int | None,
 ) -> Parts:
-    usable = (book[0] > _TINY) & (book[0] <= book[1]) & (book[1] < 1 / _TINY)
-    quoted = replace(tapes[0], rows=np.arange(len(tapes[0].rows)))
-    quoted = quoted if usable.all() else quoted.where(usable.take(tapes[0].rows))
-    points = sampled_points(quoted, spans, step, calendar) if step else quoted_points(quoted, spans)
+    every_row = replace(tapes[0], rows=np.arange(len(tapes[0].rows)))
+    quoted, skipped = every_row.where(book.usable), every_row.where(~book.usable)
+    points = (
+        sampled_points(quoted, spans, step, calendar, n_jobs)
+        if step
+        else quoted_points(quoted, spans)
+    )
     lengths = np.diff(points.offsets)
     unclear = calendar.is_unclear(spans.starts, spans.ends)
     kept = (lengths >= min_points) & ~unclear
@@ -168,34 +174,31 @@ def _normalized(
     firsts, stops = (tapes[-1].before(spans.keys, edge) for edge in (spans.starts, spans.ends))
     side: Any = "left" if step else "right" if len(tapes) > 1 else None
     owned = Trades(volumes, tapes[-1].instants, firsts[kept], stops[kept], side)
-    traded = totals(volumes, firsts, stops)
+    values, levels = normalize(book, points, owned, n_jobs)
+    counts = {
+        "traded_volume": totals(volumes, firsts, stops),
+        "skipped_quotes": skipped.before(spans.keys, spans.ends)
+        - skipped.before(spans.keys, spans.starts),
+    }
     reasons = np.select(
         [unclear[~kept], lengths[~kept] == 0],
         ["stamps with no zone in an hour that came twice", "no usable quote"],
         f"fewer than {min_points} points",
     )
     return Parts(
-        normalize(book, tapes[0].rows, points, owned),
+        values,
         points.offsets,
         CHANNELS,
         np.require(points.instants, requirements="O").view("M8[ns]"),  # not the table's buffer
-        keys=describe(kept, lengths[kept], {"traded_volume": traded[kept]}),
+        keys=describe(
+            kept, lengths[kept], {**{name: x[kept] for name, x in counts.items()}, **levels}
+        ),
         dropped=describe(
-            ~kept, lengths[~kept], {"traded_volume": traded[~kept], "reason": reasons}
+            ~kept,
+            lengths[~kept],
+            {**{name: x[~kept] for name, x in counts.items()}, "reason": reasons},
         ),
     )
-
-
-def _check_columns(tables: list[Frame], named: dict[str, str | None]) -> None:
-    for argument, name in named.items():
-        table = tables[-1 if argument == "volume" else 0]
-        required = argument in ("bid", "ask")
-        if name not in table.names and (required or name is not None):
-            otherwise = "" if required else f", or `{argument}=None` if there is none"
-            raise InvalidValue(
-                f"{table.name} has no column {name!r}; its columns are {table.names}. "
-                f"Pass the right one as `{argument}`{otherwise}"
-            )
 
 
 def _buckets(

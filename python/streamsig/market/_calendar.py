@@ -16,6 +16,8 @@ from streamsig._utils.typing import Column, Ints, Mask
 from streamsig.errors import InvalidType, InvalidValue
 
 Hours: TypeAlias = str | Sequence[str | time_of_day]
+# Without trading hours, a longer silence than this is taken for a closure.
+SILENCE = 30 * 60 * SECOND
 
 
 class Calendar:
@@ -103,6 +105,12 @@ class Calendar:
         opening, length = self.hours
         since = self.clock(instants).reading(instants) - opening
         return since - since // DAY * DAY < length
+
+    def session_numbers(self, instants: Ints) -> Ints:
+        """Numbers that change wherever the market has closed between two instants."""
+        if self.hours is None:
+            return np.cumsum(np.diff(instants, prepend=instants[:1]) > SILENCE)
+        return (self.clock(instants).reading(instants) - self.hours[0]) // DAY
 
     def sessions(self, instants: Ints) -> tuple[Ints, Ints]:
         """The opening and closing around instants at which the market is open."""

@@ -8,6 +8,7 @@ import numpy as np
 from streamsig._utils.runs import bisect, fill_forward, offsets_of, ranges
 from streamsig._utils.typing import Array, Floats, Ints, Mask, Reals
 from streamsig.market._blocks import in_blocks
+from streamsig.market._quotes import Book
 from streamsig.market._spans import Points
 
 CHANNELS = ("time", "price", "spread", "imbalance", "volume")
@@ -44,29 +45,33 @@ class _Runs:
         return np.maximum.reduceat(x, self.firsts) - np.minimum.reduceat(x, self.firsts)
 
 
-def normalize(book: list[Reals], book_rows: Ints, points: Points, trades: Trades) -> Floats:
-    """The channels at each point.
-
-    `book` is the bid, the ask and, if known, their sizes; a point's are at `book_rows[its row]`.
-    """
+def normalize(
+    book: Book, points: Points, trades: Trades, n_jobs: int | None
+) -> tuple[Floats, dict[str, Floats]]:
+    """The channels at each point, and each stream's levels, which the channels do not show."""
     values = np.empty((len(points.rows), len(CHANNELS)))
+    volatility, spread = np.empty((2, len(points.offsets) - 1))
+    prices, sizes_known = book.columns[:2], book.columns[2:]
 
     def fill(streams: slice) -> None:
         first, stop = streams.start, streams.stop
         block = slice(points.offsets[first], points.offsets[stop])
         runs = _Runs(points.offsets[first : stop + 1] - block.start)
         rows, instants, out = points.rows[block], points.instants[block], values[block]
-        quoted = book_rows.take(rows)
-        bid, ask, *sizes = (column.take(quoted).astype(np.float64, copy=False) for column in book)
+        quoted = book.rows.take(rows)
+        bid, ask, *sizes = (
+            column.take(quoted).astype(np.float64, copy=False) for column in book.columns
+        )
         since = instants - runs.each(instants[runs.firsts])
         out[:, 0] = since / runs.each(np.maximum(since[runs.lasts], 1))
-        out[:, 1] = _price(bid + ask, runs, _rounding(book[:2]))
-        out[:, 2] = _spread(bid, ask, runs, _rounding(book[:2]))
-        out[:, 3] = _imbalance(sizes[0], sizes[1], runs, _rounding(book[2:])) if sizes else 0
+        out[:, 1], volatility[streams] = _price(bid + ask, runs, _rounding(prices))
+        out[:, 2] = _spread(bid, ask, runs, _rounding(prices))
+        spread[streams] = 2 * runs.sum(ask - bid) / runs.sum(ask + bid)
+        out[:, 3] = _imbalance(sizes[0], sizes[1], runs, _rounding(sizes_known)) if sizes else 0
         out[:, 4] = _volume(trades, streams, rows, instants, runs)
 
-    in_blocks(fill, np.diff(points.offsets) + trades.stops - trades.firsts)
-    return values
+    in_blocks(fill, np.diff(points.offsets) + trades.stops - trades.firsts, n_jobs)
+    return values, {"realized_volatility": volatility, "mean_spread": spread}
 
 
 def _rounding(columns: list[Reals]) -> float:
@@ -80,13 +85,15 @@ def _ratio(top: float, bottom: Floats, real: Mask) -> Floats:
     return ratio
 
 
-def _price(twice_mid: Floats, runs: _Runs, rounding: float) -> Array:
+def _price(twice_mid: Floats, runs: _Runs, rounding: float) -> tuple[Array, Array]:
+    """The channel, and the root of each stream's summed squared log returns."""
     logs = np.log(twice_mid / runs.each(twice_mid[runs.firsts]))
     steps = np.maximum(runs.lengths - 1, 1)
     surprises = np.diff(logs, prepend=0.0) - runs.each(logs[runs.lasts] / steps)
     surprises[runs.firsts] = 0
     deviation = np.sqrt(runs.sum(surprises * surprises) / steps)
-    return logs * runs.each(_ratio(1, deviation, runs.range(surprises) > 2 * rounding))
+    scale = _ratio(1, deviation, runs.range(surprises) > 2 * rounding)
+    return logs * runs.each(scale), np.sqrt(steps * deviation**2 + logs[runs.lasts] ** 2 / steps)
 
 
 def _spread(bid: Floats, ask: Floats, runs: _Runs, rounding: float) -> Array:

@@ -4,18 +4,15 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from streamsig._time.durations import DAY, SECOND
 from streamsig._utils.runs import bisect, offsets_of, ranges, run_offsets
 from streamsig._utils.sorting import in_order, sort_order
 from streamsig._utils.typing import Ints, Mask
 from streamsig.errors import TooLarge
 from streamsig.market._blocks import in_blocks
-from streamsig.market._calendar import Calendar
+from streamsig.market._calendar import SILENCE, Calendar
 from streamsig.market._tapes import Tape
 
 _MAX_POINTS = 10**8  # that sampling or overlapping intervals may make from a smaller table
-# Without trading hours, a longer silence than this is taken for a closure.
-_SILENCE = 30 * 60 * SECOND
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,7 @@ def _buckets_of(tape: Tape, every: int, calendar: Calendar) -> tuple[Ints, Ints,
     starts = clock.bucket_starts(tape.instants, every)
     labels = [starts]
     if calendar.hours is not None:
-        labels.append((clock.reading(tape.instants) - calendar.hours[0]) // DAY)
+        labels.append(calendar.session_numbers(tape.instants))
     firsts = run_offsets(labels, tape.offsets)[:-1]
     keys = np.searchsorted(tape.offsets, firsts, "right") - 1
     instants = tape.instants[firsts]
@@ -86,7 +83,9 @@ def quoted_points(quotes: Tape, spans: Spans) -> Points:
     return Points(quotes.rows[chosen], quotes.instants[chosen], offsets)
 
 
-def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) -> Points:
+def sampled_points(
+    quotes: Tape, spans: Spans, sample: int, calendar: Calendar, n_jobs: int | None
+) -> Points:
     """The quote in force at each step through each span that has a quote of its own."""
     firsts = quotes.before(spans.keys, spans.starts)
     quoted = quotes.before(spans.keys, spans.ends) > firsts
@@ -96,7 +95,9 @@ def sampled_points(quotes: Tape, spans: Spans, sample: int, calendar: Calendar) 
     def sample_block(block: slice) -> tuple[Ints, Ints, Ints]:
         return _sample(quotes, spans[block], firsts[block], lengths[block], sample, calendar)
 
-    rows, grid, counts = map(np.concatenate, zip(*in_blocks(sample_block, lengths), strict=True))
+    rows, grid, counts = map(
+        np.concatenate, zip(*in_blocks(sample_block, lengths, n_jobs), strict=True)
+    )
     return Points(rows, grid, offsets_of(counts))
 
 
@@ -115,7 +116,7 @@ def _sample(
     if calendar.hours is None:
         # Nothing after the span's end is looked at, so later rows cannot change a stream.
         replaced = np.where(latest + 1 < high, quotes.instants.take(latest + 1, mode="clip"), ends)
-        still_open = (replaced - made <= max(_SILENCE, sample)) | (grid - made < sample)
+        still_open = (replaced - made <= max(SILENCE, sample)) | (grid - made < sample)
     else:
         still_open = grid <= calendar.sessions(made)[1]
     in_force = (latest >= low) & still_open

@@ -8,7 +8,7 @@ import numpy as np
 from streamsig._tables.frame import Frame
 from streamsig._tables.keys import join_columns, match_keys, sort_rows
 from streamsig._tables.times import Times
-from streamsig._utils.runs import bisect, offsets_of, ranges
+from streamsig._utils.runs import bisect, offsets_of, ranges, run_offsets
 from streamsig._utils.sorting import in_order
 from streamsig._utils.typing import Column, Floats, Ints, Mask, SameTable
 from streamsig.market._calendar import Calendar
@@ -100,7 +100,12 @@ def _renumber(tape: Tape, keys: Ints, count: int) -> Tape:
 
 
 def traded_volumes(
-    table: Frame, name: Column | None, by: list[Column], tape: Tape, cumulative: bool
+    table: Frame,
+    name: Column | None,
+    by: list[Column],
+    tape: Tape,
+    cumulative: bool,
+    venue: Column | None,
 ) -> Floats:
     """The volume of each row of the tape. A missing one is zero."""
     if name is None:
@@ -109,16 +114,26 @@ def traded_volumes(
     bad = (column < 0) | (column == np.inf)
     table.refuse(bad, name, by, "is negative or infinite. For signed sizes, take absolute values")
     volumes = column.take(tape.rows).astype(np.float64, copy=False)
-    missing = np.isnan(volumes)
-    if cumulative:
-        known = np.flatnonzero(~missing)
-        counts = volumes[known]
-        steps = np.diff(counts, prepend=0.0)
-        # A counter that falls by more than half has restarted; a smaller fall is a correction.
-        steps = np.where(-steps > counts, counts, steps.clip(min=0))
-        # What a key's counter shows at first was traded at some unknown earlier time.
-        firsts = np.searchsorted(known, tape.offsets[:-1])
-        steps[firsts[firsts < len(known)]] = 0
-        volumes[known] = steps
-    volumes[missing] = 0
+    if cumulative and venue is not None and venue in table.names:
+        # Each venue keeps its own count.
+        venues = table.ranks(venue).take(tape.rows)
+        keys = np.arange(len(tape.offsets) - 1).repeat(np.diff(tape.offsets))
+        order = np.lexsort((venues, keys))
+        volumes[order] = _increments(volumes[order], run_offsets([venues[order]], tape.offsets))
+    elif cumulative:
+        volumes = _increments(volumes, tape.offsets)
+    volumes[np.isnan(volumes)] = 0
     return volumes
+
+
+def _increments(counts: Floats, offsets: Ints) -> Floats:
+    """What was added to a running count at each row of each run. `counts` is overwritten."""
+    known = np.flatnonzero(~np.isnan(counts))
+    steps = np.diff(counts[known], prepend=0.0)
+    # A counter that falls by more than half has restarted; a smaller fall is a correction.
+    steps = np.where(-steps > counts[known], counts[known], steps.clip(min=0))
+    # What a counter shows at first was traded at some unknown earlier time.
+    firsts = np.searchsorted(known, offsets[:-1])
+    steps[firsts[firsts < len(known)]] = 0
+    counts[known] = steps
+    return counts

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from streamsig._samples.inputs import as_random_state, read_streams
 from streamsig._samples.splits import Split, Splits
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import StreamsLike
-from streamsig._streams.container import Streams
+from streamsig._streams.container import Streams, parts_of
 from streamsig._utils.checks import as_integer
 from streamsig._utils.display import Table
+from streamsig._utils.threads import thread_count
 from streamsig._utils.typing import Seed, StrPath
 from streamsig.errors import InvalidType, InvalidValue
 from streamsig.evaluate import LearningCurve, RepeatedSplits, learning_curve, repeated_splits
@@ -25,6 +27,12 @@ LEVEL = 0.05
 # With fewer groups than this, shuffles give back the true labels too often for any to stand out.
 _ENOUGH_GROUPS = 8
 _TOP_WORDS = 12
+# Each level's title, its column among the keys, and the factor that it is shown with.
+_LEVELS = {
+    "volatility, bp": ("realized_volatility", 1e4),
+    "spread, bp": ("mean_spread", 1e4),
+    "volume": ("traded_volume", 1.0),
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,14 +72,31 @@ class Comparison(Stored):
             f"{self.splits.shuffled_auc.mean():.2f} for shuffled labels "
             f"(p = {self.splits.pvalue:.2g})"
         )
+        levels = self.levels()
+        shape = "" if levels is None else " This is about shape alone; the levels are listed apart."
         if self.differs:
-            return f"{first} and {second} leave different traces: {evidence}."
+            return f"{first} and {second} leave different traces: {evidence}.{shape}"
         if self._group_count is not None and self._group_count < _ENOUGH_GROUPS:
             return (
                 f"{self._group_count} {self._unit} are too few to say whether {first} and "
                 f"{second} differ: {evidence}."
             )
-        return f"The comparison finds no difference between {first} and {second}: {evidence}."
+        between = f"{'in shape ' * bool(shape)}between {first} and {second}"
+        return f"The comparison finds no difference {between}: {evidence}.{shape}"
+
+    def levels(self) -> Table | None:
+        """For order books: each class's volatility, spread and volume, which normalizing hides."""
+        if not parts_of(self._streams).origin.normalized:
+            return None
+        from streamsig._tables.frame import Frame
+
+        keys, classes = Frame(self._streams.keys, "keys"), self.model.classes_
+        medians = {
+            title: [np.median(keys.floats(name)[self._example.y == c]) * factor for c in classes]
+            for title, (name, factor) in _LEVELS.items()
+            if name in keys.names
+        }
+        return Table("Levels (medians over streams)", {"class": map(str, classes), **medians})
 
     def words(self, top: int | None = _TOP_WORDS) -> Table:
         """The weightiest words, and the share of the splits that chose each."""
@@ -94,6 +119,7 @@ class Comparison(Stored):
             "words": self.words(None if self.differs else 0).to_dict(),
             "learning_curve": self.curve.table().to_dict(),
             "notes": list(self._notes),
+            **({"levels": levels.to_dict()} if (levels := self.levels()) else {}),
         }
 
     def to_html(self) -> str:
@@ -113,7 +139,11 @@ class Comparison(Stored):
         Path(path).write_text(self.to_html(), encoding="utf-8")
 
     def __repr__(self) -> str:
-        parts = [self.verdict, "\n".join(self._about), repr(self.splits)]
+        parts = [
+            self.verdict,
+            "\n".join(self._about),
+            *map(repr, filter(None, [self.levels(), self.splits])),
+        ]
         if self.differs and self.model.words_:
             parts.append(repr(self.words()))
         return "\n\n".join(parts)
@@ -179,7 +209,7 @@ def compare(
     if not isinstance(model, SignatureLassoClassifier):
         raise InvalidType(f"model must be a SignatureLassoClassifier, not {type(model).__name__}")
     as_integer(shuffles, "shuffles", round(1 / LEVEL) - 1)
-    model = clone(model)
+    model = clone(model).set_params(n_jobs=n_jobs if model.n_jobs is None else model.n_jobs)
     streams = read_streams(X, "X")
     labeled = Splits(streams, y, groups)
     if len(labeled.classes) != 2:
@@ -195,15 +225,18 @@ def compare(
     curve = learning_curve(model, streams, y, repeats=min(splits, 5), **options)
     example = labeled.split(0.25, rng)
     rows = example.learning
+    with threadpool_limits(thread_count(n_jobs), user_api="blas"):
+        example_model = clone(model).fit(
+            streams[rows], y[rows], None if groups is None else groups[rows]
+        )
+        model.fit(streams, y, groups)
     return Comparison(
         splits=result,
-        model=model.fit(streams, y, groups),
+        model=model,
         curve=curve,
         _streams=streams,
         _example=example,
-        _example_model=clone(model).fit(
-            streams[rows], y[rows], None if groups is None else groups[rows]
-        ),
+        _example_model=example_model,
         _group_count=None if groups is None else len(np.unique(groups)),
         _group_name=group_name,
         _notes=(notes,) if isinstance(notes, str) else tuple(notes),
