@@ -18,6 +18,9 @@ pub(crate) struct Control<'a> {
 }
 
 impl Control<'_> {
+    /// On the caller's thread, to the end.
+    pub const INLINE: Self = Self { parallel: false, stop: None };
+
     /// Parallel if work of so many cycles repays it.
     pub fn for_cycles(cycles: f64) -> Self {
         Self { parallel: cycles > 2.0 * TASK_CYCLES, stop: None }

@@ -49,7 +49,7 @@ impl Embedder {
     /// If `out` has the wrong length, the streams have other channels or a value that is not
     /// finite, or a point overflows.
     pub fn write<T: Real>(&self, streams: &Streams<T>, out: &mut [T]) -> Result<()> {
-        self.write_under(Control::for_cycles(0.0), streams, out)
+        self.write_under(Control::INLINE, streams, out)
     }
 
     pub(crate) fn write_under<T: Real>(

@@ -164,6 +164,12 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, items: usize) -> Result<()> {
     grow::<T>(items.max(values.len()), || values.try_reserve(items))
 }
 
+/// Adds an item, or gives an error where a plain allocation would abort.
+#[inline]
+pub(crate) fn push<T>(values: &mut Vec<T>, item: T) -> Result<()> {
+    reserve(values, 1).map(|()| values.push(item))
+}
+
 /// [`reserve`] for a queue.
 #[inline]
 pub(crate) fn reserve_queue<T>(values: &mut VecDeque<T>, items: usize) -> Result<()> {

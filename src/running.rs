@@ -154,7 +154,7 @@ impl RunningSignature {
             sums: vec![0.0; columns],
         };
         let scratch = zeros(3 * (columns + 1) + engine.assembler().scratch())?;
-        let (slots, row) = (zeros(engine.readout().slots)?, zeros(engine.width)?);
+        let (slots, row) = (zeros(engine.readout(Control::INLINE)?.slots)?, zeros(engine.width)?);
         Ok(Self { transform, history, state, suffixes: Vec::new(), scratch, slots, row })
     }
 
@@ -187,7 +187,7 @@ impl RunningSignature {
     /// # Errors
     /// Those of [`Self::push`].
     pub fn extend(&mut self, points: &[f64], stamp: impl Fn(usize) -> Stamp) -> Result<()> {
-        self.extend_under(Control::for_cycles(0.0), points, stamp)
+        self.extend_under(Control::INLINE, points, stamp)
     }
 
     /// As [`Self::extend`], but an interrupted call keeps the points that it has added.
@@ -379,7 +379,7 @@ impl RunningSignature {
             (first[columns], last[columns]) = (0.0, between(oldest, latest));
             engine.finish([first, last], tensor, scratch);
         }
-        if engine.read(&mut self.slots, &mut self.row) {
+        if engine.read(engine.readout(Control::INLINE)?, &mut self.slots, &mut self.row) {
             return Ok(&self.row);
         }
         Err(Error::Overflow { stream: 0 })

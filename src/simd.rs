@@ -6,6 +6,8 @@
 
 use std::sync::OnceLock;
 
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::{Avx2, f64x4};
 use fearless_simd::{Fallback, Level, f32x8, f64x8, prelude::*};
 
 use crate::error::{Error, Result};
@@ -19,6 +21,7 @@ pub(crate) struct Lanes(pub [f64; LANES]);
 
 impl Lanes {
     pub const ZERO: Self = Self([0.0; LANES]);
+    pub const ONE: Self = Self([1.0; LANES]);
 
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
@@ -110,6 +113,81 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
+/// The vector registers of a level.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Registers {
+    pub count: usize,
+    /// The numbers in each.
+    pub width: usize,
+}
+
+impl Registers {
+    pub const fn of<S: Simd>() -> Self {
+        let width = <S::f64s as SimdBase<S>>::LEN;
+        Self { count: if width == LANES || cfg!(target_arch = "aarch64") { 32 } else { 16 }, width }
+    }
+
+    /// How many it takes to hold [`Lanes`].
+    pub const fn for_lanes(self) -> usize {
+        LANES / self.width
+    }
+
+    /// In how many rounds a loop must take the lanes, to hold so many vectors at once.
+    pub const fn rounds(self, vectors: usize) -> usize {
+        let mut rounds = 1;
+        while rounds < self.for_lanes() && vectors * self.for_lanes() > self.count * rounds {
+            rounds *= 2;
+        }
+        rounds
+    }
+}
+
+impl SimdLevel {
+    pub(crate) fn registers(self) -> Registers {
+        fn of<S: Simd>(_: S) -> Registers {
+            Registers::of::<S>()
+        }
+        with_simd!(self, simd => of(simd))
+    }
+}
+
+/// Some of the [`Lanes`], from lane `at` on.
+pub(crate) trait Vector<S: Simd>: SimdFloat<S, Element = f64> {
+    #[inline(always)]
+    fn read(simd: S, lanes: &Lanes, at: usize) -> Self {
+        Self::from_slice(simd, &lanes.0[at..at + Self::LEN])
+    }
+
+    #[inline(always)]
+    fn write(self, lanes: &mut Lanes, at: usize) {
+        self.store_slice(&mut lanes.0[at..at + Self::LEN]);
+    }
+}
+
+impl<S: Simd, V: SimdFloat<S, Element = f64>> Vector<S> for V {}
+
+/// Runs `$body` on the lanes from each `$at` on, with the widest [`Vector`] type `$vector` of which
+/// the registers of `$simd` hold `$vectors`.
+macro_rules! in_rounds {
+    ($simd:ident, $vectors:expr, $vector:ident, $at:ident => $body:expr) => {
+        if const { $crate::simd::Registers::of::<$simd>().rounds($vectors) == 1 } {
+            in_rounds!(@run f64x8, 8, $simd, $vector, $at, $body)
+        } else if const { $crate::simd::Registers::of::<$simd>().rounds($vectors) == 2 } {
+            in_rounds!(@run f64x4, 4, $simd, $vector, $at, $body)
+        } else {
+            in_rounds!(@run f64x2, 2, $simd, $vector, $at, $body)
+        }
+    };
+    (@run $type:ident, $width:literal, $simd:ident, $vector:ident, $at:ident, $body:expr) => {{
+        use fearless_simd::$type as $vector;
+        for round in 0..$crate::simd::LANES / $width {
+            let $at = round * $width;
+            $body;
+        }
+    }};
+}
+pub(crate) use in_rounds;
+
 /// Turns eight rows into eight columns, in registers.
 #[inline(always)]
 pub(crate) fn transpose<S: Simd>(mut rows: [f64x8<S>; LANES]) -> [f64x8<S>; LANES] {
@@ -122,14 +200,57 @@ pub(crate) fn transpose<S: Simd>(mut rows: [f64x8<S>; LANES]) -> [f64x8<S>; LANE
     rows
 }
 
+/// Turns as many rows as a register holds numbers into columns. The others are left alone.
+#[inline(always)]
+pub(crate) fn transpose_square<S: Simd>(simd: S, mut rows: [S::f64s; LANES]) -> [S::f64s; LANES] {
+    let width = const { Registers::of::<S>().width };
+    // AVX2 moves numbers between the halves of a register slowly, so it does that only once.
+    #[cfg(target_arch = "x86_64")]
+    if let (4, Some(avx2)) = (width, simd.level().as_avx2()) {
+        let mut square = [f64x4::splat(avx2, 0.0); 4];
+        for (own, row) in square.iter_mut().zip(&rows) {
+            *own = f64x4::from_slice(avx2, row.as_slice());
+        }
+        for (row, own) in rows.iter_mut().zip(transpose_avx2(avx2, square)) {
+            *row = S::f64s::from_slice(simd, own.as_slice());
+        }
+        return rows;
+    }
+    let _ = simd;
+    for _ in 0..width.ilog2() {
+        let before = rows;
+        for i in 0..width / 2 {
+            (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + width / 2]);
+        }
+    }
+    rows
+}
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn transpose_avx2(avx2: Avx2, rows: [f64x4<Avx2>; 4]) -> [f64x4<Avx2>; 4] {
+        use std::arch::x86_64::{_mm256_permute2f128_pd, _mm256_unpackhi_pd, _mm256_unpacklo_pd};
+        let [a, b, c, d] = [rows[0].into(), rows[1].into(), rows[2].into(), rows[3].into()];
+        let low = [_mm256_permute2f128_pd::<0x20>(a, c), _mm256_permute2f128_pd::<0x20>(b, d)];
+        let high = [_mm256_permute2f128_pd::<0x31>(a, c), _mm256_permute2f128_pd::<0x31>(b, d)];
+        [
+            _mm256_unpacklo_pd(low[0], low[1]).simd_into(avx2),
+            _mm256_unpackhi_pd(low[0], low[1]).simd_into(avx2),
+            _mm256_unpacklo_pd(high[0], high[1]).simd_into(avx2),
+            _mm256_unpackhi_pd(high[0], high[1]).simd_into(avx2),
+        ]
+    }
+);
+
 /// Asks for the memory at `address` to be brought near. Any address will do.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: a prefetch is only a hint: it reads nothing and never faults. All x86-64 has SSE.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
     let _ = address;
 }
@@ -143,10 +264,6 @@ pub(crate) trait Lane: Copy + Default + Send + Sync {
     fn mul_add<S: Simd>(self, simd: S, factor: Self, addend: Self) -> Self;
     /// `self / divisor`, or zero where the divisor is zero.
     fn ratio<S: Simd>(self, simd: S, divisor: Self) -> Self;
-    /// The larger of `self` and the magnitude of `other`.
-    fn max_abs<S: Simd>(self, simd: S, other: Self) -> Self;
-    /// Zero where the magnitude is under `floor`.
-    fn zero_below<S: Simd>(self, simd: S, floor: Self) -> Self;
 }
 
 impl Lane for f64 {
@@ -170,14 +287,6 @@ impl Lane for f64 {
     #[inline(always)]
     fn ratio<S: Simd>(self, _: S, divisor: Self) -> Self {
         if divisor == 0.0 { 0.0 } else { self / divisor }
-    }
-    #[inline(always)]
-    fn max_abs<S: Simd>(self, _: S, other: Self) -> Self {
-        self.max(other.abs())
-    }
-    #[inline(always)]
-    fn zero_below<S: Simd>(self, _: S, floor: Self) -> Self {
-        if self.abs() < floor { 0.0 } else { self }
     }
 }
 
@@ -203,15 +312,6 @@ impl Lane for Lanes {
         let (divisor, zero) = (divisor.load(simd), f64x8::splat(simd, 0.0));
         Self::of(divisor.simd_eq(zero).select(zero, self.load(simd) / divisor))
     }
-    #[inline(always)]
-    fn max_abs<S: Simd>(self, simd: S, other: Self) -> Self {
-        Self::of(self.load(simd).max(other.load(simd).abs()))
-    }
-    #[inline(always)]
-    fn zero_below<S: Simd>(self, simd: S, floor: Self) -> Self {
-        let value = self.load(simd);
-        Self::of(value.abs().simd_lt(floor.load(simd)).select(f64x8::splat(simd, 0.0), value))
-    }
 }
 
 /// The types that streams and results come in: `f32` and `f64`. All arithmetic is in `f64`.
@@ -228,6 +328,9 @@ pub(crate) mod sealed {
         fn narrow(value: f64) -> Self;
         fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S>;
         fn store<S: Simd>(vector: f64x8<S>, values: &mut [Self; LANES]);
+        /// One register of values.
+        fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s;
+        fn write<S: Simd>(vector: S::f64s, values: &mut [Self]);
     }
 
     impl Convert for f64 {
@@ -247,6 +350,14 @@ pub(crate) mod sealed {
         #[inline(always)]
         fn store<S: Simd>(vector: f64x8<S>, values: &mut [Self; LANES]) {
             vector.store_array(values);
+        }
+        #[inline(always)]
+        fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s {
+            S::f64s::from_slice(simd, values)
+        }
+        #[inline(always)]
+        fn write<S: Simd>(vector: S::f64s, values: &mut [Self]) {
+            vector.store_slice(values);
         }
     }
 
@@ -269,6 +380,16 @@ pub(crate) mod sealed {
         fn store<S: Simd>(vector: f64x8<S>, values: &mut [Self; LANES]) {
             let (low, high) = vector.split();
             low.narrow(high).store_array(values);
+        }
+        #[inline(always)]
+        fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s {
+            let mut padded = S::f32s::splat(simd, 0.0);
+            padded.as_mut_slice()[..S::f64s::LEN].copy_from_slice(values);
+            padded.widen().0
+        }
+        #[inline(always)]
+        fn write<S: Simd>(vector: S::f64s, values: &mut [Self]) {
+            values.copy_from_slice(&vector.narrow(vector).as_slice()[..S::f64s::LEN]);
         }
     }
 }

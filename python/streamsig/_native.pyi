@@ -46,6 +46,7 @@ class _Batch(Protocol):
 
 __version__: str
 
+def memory_limit() -> int | None: ...
 def simd_levels() -> tuple[list[str], str]: ...
 def pool_views(
     values: _Floats, *, weights: _Floats, shapes: _Ints, out: _Array, n_jobs: int | None

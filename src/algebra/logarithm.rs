@@ -1,11 +1,12 @@
 //! The tensor logarithm and the Lyndon bases, spelled out as programs.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::ops::Range;
 
-use super::program::{Builder, Program, Rule, Slot};
-use crate::error::{MAX_TERMS, Result, check_size};
-use crate::words::{Shape, for_each_lyndon_word, lyndon_count, standard_cut};
+use super::program::{Builder, Program, Rule, Slot, in_order};
+use crate::control::Control;
+use crate::error::{MAX_TERMS, Result, check_size, push, reserve, with_capacity, zeros};
+use crate::words::{Shape, for_each_lyndon_word, lyndon_count, standard_cut, try_each_lyndon_word};
 
 /// The coordinates in which a log-signature is given.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -52,15 +53,23 @@ impl Basis {
         (1..=shape.depth).map(|length| self.count(shape, length)).sum()
     }
 
-    /// Refuses a logarithm whose program would be too long to build.
-    pub(crate) fn check(self, shape: &Shape) -> Result<()> {
-        let series = (1..=shape.depth).map(|length| {
+    fn series_terms(self, shape: &Shape) -> f64 {
+        let terms = |length: usize| {
             let tails = (shape.depth - length) * shape.level(length).len();
             (length * (self.count(shape, length) + tails)) as f64
-        });
-        check_size(series.sum(), MAX_TERMS, "lower the depth", || {
-            describe("the logarithm", shape)
-        })?;
+        };
+        (1..=shape.depth).map(terms).sum()
+    }
+
+    /// At most how many terms are spelled out for a logarithm or an [`expansion`].
+    pub(crate) fn terms(self, shape: &Shape) -> f64 {
+        self.series_terms(shape) + if self.is_compact() { bracket_terms(shape) } else { 0.0 }
+    }
+
+    /// Refuses a logarithm whose program would be too long to build.
+    pub(crate) fn check(self, shape: &Shape) -> Result<()> {
+        let what = || describe("the logarithm", shape);
+        check_size(self.series_terms(shape), MAX_TERMS, "lower the depth", what)?;
         match self {
             Self::Lyndon => check_brackets(shape),
             Self::Words | Self::Tensor => Ok(()),
@@ -80,11 +89,14 @@ fn describe(what: &str, shape: &Shape) -> String {
     format!("{what} of {} channels at depth {}", shape.channels, shape.depth)
 }
 
+fn bracket_terms(shape: &Shape) -> f64 {
+    let terms = |length| lyndon_count(shape.channels, length) as f64 * (length as f64 - 1.0).exp2();
+    (1..=shape.depth).map(terms).sum()
+}
+
 fn check_brackets(shape: &Shape) -> Result<()> {
-    let terms = (1..=shape.depth)
-        .map(|length| lyndon_count(shape.channels, length) as f64 * (length as f64 - 1.0).exp2());
     let remedy = "lower the depth, or use the words basis";
-    check_size(terms.sum(), MAX_TERMS, remedy, || describe("the Lyndon basis", shape))
+    check_size(bracket_terms(shape), MAX_TERMS, remedy, || describe("the Lyndon basis", shape))
 }
 
 /// Appends the logarithm of the signature in slots `signature`, and returns its columns.
@@ -94,90 +106,96 @@ pub(crate) fn logarithm(
     shape: &Shape,
     signature: &[Slot],
     basis: Basis,
-) -> Vec<Slot> {
-    let tails = (1..shape.depth).map(|order| vec![None; shape.level(shape.depth - order).end]);
-    let mut series = Series { program, shape, signature, tails: tails.collect() };
-    let mut columns = Vec::new();
+) -> Result<Vec<Slot>> {
+    let tails = (1..shape.depth).map(|order| zeros(shape.level(shape.depth - order).end));
+    let mut series = Series { program, shape, signature, tails: tails.collect::<Result<_>>()? };
+    let mut columns = with_capacity(basis.width(shape))?;
+    let mut add = |word: &[usize]| series.tail(0, word).map(|slot| columns.push(slot));
     match basis {
-        Basis::Tensor => columns.extend((0..shape.width()).map(|i| series.tail(0, &shape.word(i)))),
-        Basis::Words => for_each_lyndon_word(shape, |word| columns.push(series.tail(0, word))),
+        Basis::Tensor => (0..shape.width()).try_for_each(|index| add(&shape.word(index)))?,
+        Basis::Words => try_each_lyndon_word(shape, add)?,
         Basis::Lyndon => {
-            for_each_lyndon_word(shape, |word| columns.push(series.tail(0, word)));
-            words_to_lyndon(program, shape, &mut columns);
+            try_each_lyndon_word(shape, add)?;
+            words_to_lyndon(program, shape, &mut columns)?;
         }
     }
-    columns
+    Ok(columns)
 }
 
 /// Horner's form of `log(1 + X)`: it is `Q[0]`, where `Q[j] = X / (j + 1) - X Q[j + 1]`.
-struct Series<'a> {
-    program: &'a mut Builder,
+struct Series<'a, 'c> {
+    program: &'a mut Builder<'c>,
     shape: &'a Shape,
     signature: &'a [Slot],
     /// The coefficients of `Q[1]`, `Q[2]`, ... that have been needed so far.
     tails: Vec<Vec<Option<Slot>>>,
 }
 
-impl Series<'_> {
-    fn tail(&mut self, order: usize, word: &[usize]) -> Slot {
+impl Series<'_, '_> {
+    fn tail(&mut self, order: usize, word: &[usize]) -> Result<Slot> {
         let index = self.shape.index(word);
         if order == 0 && word.len() == 1 {
-            return self.signature[index];
+            return Ok(self.signature[index]);
         }
         if order > 0
             && let Some(slot) = self.tails[order - 1][index]
         {
-            return slot;
+            return Ok(slot);
         }
-        let products: Vec<_> = (1..word.len())
-            .map(|cut| word.split_at(cut))
-            .map(|(u, v)| [self.signature[self.shape.index(u)], self.tail(order + 1, v)])
-            .collect();
+        let mut products = Vec::with_capacity(word.len());
+        for (u, v) in (1..word.len()).map(|cut| word.split_at(cut)) {
+            products.push([self.signature[self.shape.index(u)], self.tail(order + 1, v)?]);
+        }
         let terms = &[(self.signature[index], 1.0 / (order + 1) as f64)];
-        let slot =
-            self.program.push(Rule { scale: -1.0, products: &products, terms, snaps: false });
+        let slot = self.program.push(Rule { scale: -1.0, products: &products, terms })?;
         if order > 0 {
             self.tails[order - 1][index] = Some(slot);
         }
-        slot
+        Ok(slot)
     }
 }
 
 /// A bracketing is its own word plus later anagrams, so its coordinates follow by substitution.
-fn words_to_lyndon(program: &mut Builder, shape: &Shape, columns: &mut [Slot]) {
-    let mut column_of = vec![None; shape.width()];
+fn words_to_lyndon(program: &mut Builder, shape: &Shape, columns: &mut [Slot]) -> Result<()> {
+    let mut column_of: Vec<Option<u32>> = zeros(shape.width())?;
     let mut numbers = 0u32..;
     for_each_lyndon_word(shape, |word| column_of[shape.index(word)] = numbers.next());
-    let mut terms: Vec<_> = columns.iter().map(|&slot| vec![(slot, 1.0)]).collect();
-    for_each_bracketing(shape, |column, expansion| {
-        let own = std::mem::take(&mut terms[column]);
-        if own.len() > 1 {
-            columns[column] = program.push(Rule::linear(&own));
+    let mut terms: Vec<Vec<_>> = zeros(columns.len())?;
+    for_each_bracketing(shape, program.control, |column, expansion| {
+        let mut own = std::mem::take(&mut terms[column]);
+        if !own.is_empty() {
+            own.insert(0, (columns[column], 1.0));
+            columns[column] = program.push(Rule::linear(&own))?;
         }
         for (index, coefficient) in expansion.skip(1) {
             if let Some(later) = column_of[index] {
-                terms[later as usize].push((columns[column], -coefficient));
+                push(&mut terms[later as usize], (columns[column], -coefficient))?;
             }
         }
-    });
+        Ok(())
+    })
 }
 
 /// The program from a log-signature's coordinates to the whole tensor logarithm.
-pub(crate) fn expansion(shape: &Shape, basis: Basis) -> Program {
+pub(crate) fn expansion(shape: &Shape, basis: Basis, control: Control) -> Result<Program> {
     let inputs = basis.width(shape);
-    let mut columns: Vec<_> = (0..inputs as Slot).collect();
-    let mut program = Builder::new(inputs);
+    let (mut columns, mut program) = (in_order(inputs)?, Builder::new(inputs, control));
     match basis {
         Basis::Tensor => return program.finish(columns),
-        Basis::Words => words_to_lyndon(&mut program, shape, &mut columns),
+        Basis::Words => words_to_lyndon(&mut program, shape, &mut columns)?,
         Basis::Lyndon => {}
     }
-    let mut terms = vec![Vec::new(); shape.width()];
-    for_each_bracketing(shape, |column, expansion| {
-        expansion
-            .for_each(|(index, coefficient)| terms[index].push((columns[column], coefficient)));
-    });
-    let columns = terms.iter().map(|terms| program.push(Rule::linear(terms))).collect();
+    let mut terms: Vec<Vec<_>> = zeros(shape.width())?;
+    for_each_bracketing(shape, control, |column, expansion| {
+        for (index, coefficient) in expansion {
+            push(&mut terms[index], (columns[column], coefficient))?;
+        }
+        Ok(())
+    })?;
+    let mut columns = with_capacity(terms.len())?;
+    for terms in terms {
+        columns.push(program.push(Rule::linear(&terms))?);
+    }
     program.finish(columns)
 }
 
@@ -185,27 +203,32 @@ pub(crate) fn expansion(shape: &Shape, basis: Basis) -> Program {
 /// (signature column, coefficient) pairs in rising order.
 fn for_each_bracketing(
     shape: &Shape,
-    mut visit: impl FnMut(usize, &mut dyn Iterator<Item = (usize, f64)>),
-) {
-    // Polynomials name a word by its rank within its level.
-    let mut known: HashMap<usize, Rc<[(usize, f64)]>> = HashMap::new();
+    control: Control,
+    mut visit: impl FnMut(usize, &mut dyn Iterator<Item = (usize, f64)>) -> Result<()>,
+) -> Result<()> {
+    // Polynomials name a word by its rank within its level. Those that are needed again lie end
+    // to end.
+    let (mut kept, mut places) = (Vec::new(), HashMap::<usize, Range<usize>>::new());
     let mut column = 0;
-    for_each_lyndon_word(shape, |word| {
+    try_each_lyndon_word(shape, |word| {
+        control.check()?;
+        let known = |part: &[usize]| {
+            (&kept[places[&shape.index(part)].clone()], shape.level(part.len()).len())
+        };
         let polynomial = match standard_cut(word) {
             None => vec![(word[0], 1.0)],
-            Some(cut) => {
-                let [u, v] = [&word[..cut], &word[cut..]]
-                    .map(|part| (&*known[&shape.index(part)], shape.level(part.len()).len()));
-                commutator(u, v)
-            }
+            Some(cut) => commutator(known(&word[..cut]), known(&word[cut..])),
         };
         let first = shape.level(word.len()).start;
-        visit(column, &mut polynomial.iter().map(|&(rank, value)| (first + rank, value)));
+        visit(column, &mut polynomial.iter().map(|&(rank, value)| (first + rank, value)))?;
         if word.len() < shape.depth {
-            known.insert(shape.index(word), polynomial.into());
+            reserve(&mut kept, polynomial.len())?;
+            places.insert(shape.index(word), kept.len()..kept.len() + polynomial.len());
+            kept.extend(polynomial);
         }
         column += 1;
-    });
+        Ok(())
+    })
 }
 
 /// A polynomial of one degree, and how many words have that degree.

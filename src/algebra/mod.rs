@@ -6,14 +6,14 @@ pub(crate) mod program;
 pub(crate) mod space;
 pub(crate) mod tensor;
 
-use std::sync::OnceLock;
+use once_cell::sync::OnceCell;
 
 pub use logarithm::Basis;
-use program::{Builder, Program, Slot};
+use program::{Builder, Program, in_order};
 use space::Space;
 
 use crate::control::{Control, TASK_CYCLES};
-use crate::error::{Error, Result, check_length};
+use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{Real, SimdLevel, with_simd};
 use crate::words::Shape;
 
@@ -36,9 +36,9 @@ use crate::words::Shape;
 pub struct Algebra {
     shape: Shape,
     level: SimdLevel,
-    logarithms: [OnceLock<Program>; Basis::COUNT],
-    expansions: [OnceLock<Program>; Basis::COUNT],
-    covariance: OnceLock<Program>,
+    logarithms: [OnceCell<Program>; Basis::COUNT],
+    expansions: [OnceCell<Program>; Basis::COUNT],
+    covariance: OnceCell<Program>,
 }
 
 impl Algebra {
@@ -52,7 +52,7 @@ impl Algebra {
             level: SimdLevel::chosen()?,
             logarithms: Default::default(),
             expansions: Default::default(),
-            covariance: OnceLock::new(),
+            covariance: OnceCell::new(),
         })
     }
 
@@ -111,6 +111,16 @@ impl Algebra {
         values as f64 * self.shape.depth as f64
     }
 
+    /// What an operation may take besides, to build its program.
+    #[cfg(feature = "python")]
+    pub(crate) fn building_cycles(&self, operation: Operation) -> f64 {
+        program::building_cycles(match operation {
+            Operation::Product | Operation::Inverse => 0.0,
+            Operation::Log(basis) | Operation::Exp(basis) => basis.terms(&self.shape),
+            Operation::Covariance => covariance::terms(&self.shape),
+        })
+    }
+
     fn apply<T: Real>(&self, operation: Operation, inputs: Inputs<T>, out: &mut [T]) -> Result<()> {
         let control = Control::for_cycles(self.cycles(inputs[0].1.len() + out.len()));
         self.apply_under(control, operation, inputs, out)
@@ -123,7 +133,7 @@ impl Algebra {
         inputs: Inputs<T>,
         out: &mut [T],
     ) -> Result<()> {
-        let (program, width) = (self.program(operation)?, self.width());
+        let (program, width) = (self.program(operation, control)?, self.width());
         let in_width = program.map_or(width, |program| program.inputs);
         let out_width = program.map_or(width, |program| program.columns.len());
         let rows = inputs[0].1.len().div_ceil(in_width);
@@ -135,8 +145,8 @@ impl Algebra {
         let per_task = (TASK_CYCLES / self.cycles(in_width + out_width)) as usize + 1;
         let space = Space::All(self.shape.clone());
         control.for_chunks(out, per_task * out_width, |start, out| {
-            let mut slots = vec![0.0; slot_count];
-            let [mut picked, mut result, mut scratch] = [(); 3].map(|()| vec![0.0; out_width]);
+            let (mut slots, mut picked) = (zeros(slot_count)?, zeros(out_width)?);
+            let (mut result, mut scratch) = (zeros(out_width)?, zeros(out_width)?);
             for (row, out) in (start / out_width..).zip(out.chunks_exact_mut(out_width)) {
                 for (&(name, values), slots) in inputs.iter().zip(slots.chunks_mut(in_width)) {
                     widen_row(name, values, row, slots)?;
@@ -170,21 +180,23 @@ impl Algebra {
     }
 
     /// The program that an operation starts with, if it has one.
-    fn program(&self, operation: Operation) -> Result<Option<&Program>> {
+    fn program(&self, operation: Operation, control: Control) -> Result<Option<&Program>> {
         let shape = &self.shape;
         Ok(Some(match operation {
             Operation::Product | Operation::Inverse => return Ok(None),
             Operation::Log(basis) => {
                 basis.check(shape)?;
-                self.logarithms[basis.number()].get_or_init(|| log_program(shape, basis))
+                self.logarithms[basis.number()]
+                    .get_or_try_init(|| log_program(shape, basis, control))?
             }
             Operation::Exp(basis) => {
                 basis.check_expansion(shape)?;
-                self.expansions[basis.number()].get_or_init(|| logarithm::expansion(shape, basis))
+                self.expansions[basis.number()]
+                    .get_or_try_init(|| logarithm::expansion(shape, basis, control))?
             }
             Operation::Covariance => {
                 covariance::check(shape)?;
-                self.covariance.get_or_init(|| covariance::program(shape))
+                self.covariance.get_or_try_init(|| covariance::program(shape, control))?
             }
         }))
     }
@@ -222,10 +234,9 @@ pub(crate) enum Operation {
 type Inputs<'a, T> = &'a [(&'static str, &'a [T])];
 
 /// The program from a whole signature to its logarithm.
-pub(crate) fn log_program(shape: &Shape, basis: Basis) -> Program {
-    let mut program = Builder::new(shape.width());
-    let signature: Vec<_> = (0..shape.width() as Slot).collect();
-    let columns = logarithm::logarithm(&mut program, shape, &signature, basis);
+pub(crate) fn log_program(shape: &Shape, basis: Basis, control: Control) -> Result<Program> {
+    let mut program = Builder::new(shape.width(), control);
+    let columns = logarithm::logarithm(&mut program, shape, &in_order(shape.width())?, basis)?;
     program.finish(columns)
 }
 

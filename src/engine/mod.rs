@@ -11,17 +11,23 @@ pub(crate) mod scratch;
 pub(crate) mod tensors;
 mod walk;
 
-use std::sync::OnceLock;
-
+use once_cell::sync::OnceCell;
 use plan::cost::{Costs, TileCost};
+use plan::ends::Ends;
+use plan::guard::Lost;
+use plan::schedule::Target;
 use plan::{Plan, Walked};
 use walk::feed::Layout;
+use walk::tile::Extent;
 
-use crate::algebra::program::{Program, Slot};
+use crate::algebra::program::{Program, Slot, in_order};
 use crate::algebra::space::{Space, Subwords};
 use crate::algebra::{Basis, log_program};
+use crate::control::Control;
+use crate::error::Result;
 use crate::simd::SimdLevel;
 use crate::streams::Chain;
+use crate::streams::pattern::Part;
 use crate::words::{Shape, Word};
 
 /// What the columns of a row are.
@@ -49,10 +55,11 @@ pub(crate) struct Engine {
     pub output: Output,
     pub width: usize,
     pub costs: Costs,
-    layout: OnceLock<Layout>,
-    plans: [[OnceLock<Plan>; 2]; 2],
-    space: OnceLock<Space>,
-    readout: OnceLock<Program>,
+    layout: OnceCell<Layout>,
+    /// By goal: all words, the Lyndon words of a body, and those with the ends attached.
+    plans: [[OnceCell<Plan>; 3]; 2],
+    space: OnceCell<Space>,
+    readout: OnceCell<Program>,
 }
 
 impl Engine {
@@ -68,10 +75,10 @@ impl Engine {
             chain,
             output,
             width,
-            layout: OnceLock::new(),
+            layout: OnceCell::new(),
             plans: Default::default(),
-            space: OnceLock::new(),
-            readout: OnceLock::new(),
+            space: OnceCell::new(),
+            readout: OnceCell::new(),
         }
     }
 
@@ -83,18 +90,49 @@ impl Engine {
         if goal == Goal::Rows { &self.costs.rows } else { &self.costs.tensors }
     }
 
-    /// The cheaper plan for legs of so many steps.
-    fn plan(&self, goal: Goal, steps: usize) -> &Plan {
+    fn target<'a>(&'a self, control: Control<'a>) -> Target<'a> {
+        Target { registers: self.level.registers(), phases: &self.layout().phases, control }
+    }
+
+    /// A plan, which is built first if need be. After a failure, the next call starts afresh.
+    #[inline]
+    fn plan(
+        &self,
+        (goal, extent, kind): (Goal, Extent, Walked),
+        control: Control,
+    ) -> Result<&Plan> {
         let goal = if matches!(self.output, Output::Signature(_)) { Goal::Rows } else { goal };
-        let kind: Walked = self.tile_cost(goal).kind(steps);
-        self.plans[goal as usize][kind as usize].get_or_init(|| match (&self.output, goal) {
-            (Output::Log(shape, basis), Goal::Rows) => Plan::full(shape, Some(*basis), kind),
-            (Output::Words(words), Goal::Rows) => Plan::chosen(words),
-            _ => match self.space() {
-                Space::All(shape) => Plan::full(shape, None, kind),
-                Space::Subwords(subwords) => Plan::chosen(&subwords.words),
-            },
+        let pattern = &self.chain.last;
+        let attaches = kind == Walked::Lyndon
+            && extent == Extent::Whole
+            && pattern.steps(Part::Head) + pattern.steps(Part::Tail) > 0;
+        self.plans[goal as usize][kind as usize + usize::from(attaches)].get_or_try_init(|| {
+            let (way, target) = ((kind, attaches.then_some(pattern)), self.target(control));
+            match (&self.output, goal) {
+                (Output::Log(shape, basis), Goal::Rows) => {
+                    Plan::full((shape, Some(*basis)), way, target)
+                }
+                (Output::Words(words), Goal::Rows) => Plan::chosen(words, target),
+                _ => match self.space() {
+                    Space::All(shape) => Plan::full((shape, None), way, target),
+                    Space::Subwords(subwords) => Plan::chosen(&subwords.words, target),
+                },
+            }
         })
+    }
+
+    /// The plan that walks a body for just the words that cancelled in it.
+    fn repair_plan(&self, lost: &[Lost], control: Control) -> Result<Plan> {
+        let Space::All(shape) = self.space() else {
+            unreachable!("chosen words are never completed")
+        };
+        let words: Vec<_> = lost.iter().map(|lost| shape.word(lost.column)).collect();
+        Ok(Plan { ends: Some(Ends::default()), ..Plan::chosen(&words, self.target(control))? })
+    }
+
+    /// Past so many cancelled words in a tile, walking all words is cheaper than walking those.
+    fn most_repairs(&self, goal: Goal, steps: usize) -> usize {
+        (self.tile_cost(goal).of_kind(Walked::All, steps) / self.costs.repair.of(steps)) as usize
     }
 
     pub fn space(&self) -> &Space {
@@ -104,15 +142,15 @@ impl Engine {
         })
     }
 
-    /// The program from a tensor to a row.
-    pub fn readout(&self) -> &Program {
-        self.readout.get_or_init(|| match (&self.output, self.space()) {
-            (Output::Log(shape, basis), _) => log_program(shape, *basis),
+    /// The program from a tensor to a row, which is built first if need be.
+    pub fn readout(&self, control: Control) -> Result<&Program> {
+        self.readout.get_or_try_init(|| match (&self.output, self.space()) {
+            (Output::Log(shape, basis), _) => log_program(shape, *basis, control),
             (Output::Words(words), Space::Subwords(subwords)) => {
                 let column = |word| subwords.index(word).expect("a word is its own part") as Slot;
-                Program::pick(subwords.words.len(), words.iter().map(|w| column(w)).collect())
+                Ok(Program::pick(subwords.words.len(), words.iter().map(|w| column(w)).collect()))
             }
-            _ => Program::pick(self.width, (0..self.width as Slot).collect()),
+            _ => Ok(Program::pick(self.width, in_order(self.width)?)),
         })
     }
 
@@ -120,6 +158,8 @@ impl Engine {
     pub fn cycles(&self, rows: usize, steps: usize) -> f64 {
         let each = steps / rows.max(1);
         let tiles = self.costs.rows.of(each) * (rows as f64 / crate::simd::LANES as f64);
-        tiles + self.costs.rows.of(each.min(64)).min(self.costs.horner.of(each))
+        tiles
+            + self.costs.planning
+            + self.costs.rows.of(each.min(64)).min(self.costs.horner.of(each))
     }
 }

@@ -6,11 +6,13 @@
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 
 use crate::control::Control;
+use crate::engine::plan::Plan;
 use crate::engine::walk::feed::Steps;
-use crate::engine::walk::kernel::{Stack, walk};
+use crate::engine::walk::kernel::walk;
+use crate::engine::walk::tile::Extent;
 use crate::engine::{Engine, Goal};
 use crate::error::{Error, Result, check_length};
-use crate::simd::{LANES, Lane, Lanes, with_simd};
+use crate::simd::{LANES, Lane, Lanes, SimdLevel, with_simd};
 
 /// A view has time and two mixtures of the channels.
 pub(crate) const LETTERS: usize = 3;
@@ -153,7 +155,9 @@ pub(crate) fn pool(
         for (number, view) in views.iter().enumerate() {
             control.check()?;
             with_simd!(engine.level, simd => view.increments(simd, &tile, &mut increments));
-            let pools = pool_windows(engine, view, &increments);
+            let kind = engine.tile_cost(Goal::Rows).kind(view.steps);
+            let plan = engine.plan((Goal::Rows, Extent::Body, kind), control)?;
+            let pools = pool_windows(engine.level, plan, view, &increments);
             for (lane, row) in rows.chunks_exact_mut(width).enumerate() {
                 let columns = row[number * VIEW_WIDTH..].as_chunks_mut().0;
                 for (columns, pool) in columns.iter_mut().zip(&pools) {
@@ -165,24 +169,28 @@ pub(crate) fn pool(
     })
 }
 
-fn pool_windows(engine: &Engine, view: &View, increments: &[Lanes]) -> Vec<Pool> {
-    let (level, plan) = (engine.level, engine.plan(Goal::Rows, view.steps));
+/// Completion needs no guard here, since what it can lose is under [`ROUNDING`].
+fn pool_windows(level: SimdLevel, plan: &Plan, view: &View, increments: &[Lanes]) -> Vec<Pool> {
     let stride = increments.len() / LETTERS;
     let windows = view.windows(stride);
-    let mut scratch = vec![Lanes::ZERO; Stack::vectors(DEPTH)];
-    let mut stack = Stack::new(DEPTH, &mut scratch);
-    let mut slots = vec![Lanes::ZERO; plan.program.slots];
+    let mut sums = vec![Lanes::ZERO; plan.schedule.sum_vectors()];
+    let mut slots = vec![Lanes::ZERO; plan.readout.slots];
     let mut pools = vec![Pool::EMPTY; LEVELS[DEPTH]];
     for window in 0..windows {
-        slots[..plan.trie.len()].fill(Lanes::ZERO);
-        let steps = Steps { rows: &increments[window..], stride, count: view.steps, phases: &[] };
-        walk(level, &plan.trie, &steps, &mut stack, &mut slots);
-        plan.program.run(level, &mut slots);
+        slots[..plan.schedule.slots].fill(Lanes::ZERO);
+        let steps = Steps {
+            increments: &increments[window..],
+            stride: stride as u32,
+            count: view.steps,
+            phased: false,
+        };
+        walk(level, &plan.schedule, steps, (&mut sums, &mut slots), || ());
+        plan.completion.run(level, &mut slots);
         let late = 2 * window >= windows;
         with_simd!(level, simd => {
             for length in 1..=DEPTH {
                 let (columns, power) = (LEVELS[length - 1]..LEVELS[length], 1.0 / length as f32);
-                let places = &plan.program.columns[columns.clone()];
+                let places = &plan.readout.columns[columns.clone()];
                 for (pool, &slot) in pools[columns].iter_mut().zip(places) {
                     pool.absorb(simd, signed_power(simd, &slots[slot as usize], power), late);
                 }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
-use crate::error::{Result, reserve};
+use crate::error::{Result, zeros};
 use crate::simd::Lanes;
 
 /// A thread keeps at most this many buffers, each of at most this many vectors (16 MB).
@@ -21,31 +21,24 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    pub fn new(len: usize) -> Self {
-        let vectors = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
-        let mut scratch = Self { vectors, len };
-        scratch.resize(len);
-        scratch
+    pub fn empty() -> Self {
+        Self { vectors: SPARE.with_borrow_mut(Vec::pop).unwrap_or_default(), len: 0 }
+    }
+
+    pub fn new(len: usize) -> Result<Self> {
+        let mut scratch = Self::empty();
+        scratch.resize(len)?;
+        Ok(scratch)
     }
 
     #[inline]
-    pub fn resize(&mut self, len: usize) -> &mut [Lanes] {
+    pub fn resize(&mut self, len: usize) -> Result<&mut [Lanes]> {
         if self.vectors.len() < len {
-            self.vectors = vec![Lanes::ZERO; len];
+            (self.vectors, self.len) = (Vec::new(), 0);
+            self.vectors = zeros(len)?;
         }
         self.len = len;
-        self
-    }
-
-    /// For a buffer that may be many times the size of the input and the result.
-    #[inline]
-    pub fn try_resize(&mut self, len: usize) -> Result<&mut [Lanes]> {
-        if self.vectors.len() < len {
-            self.vectors = Vec::new();
-            reserve(&mut self.vectors, len)?;
-            self.vectors.resize(len, Lanes::ZERO);
-        }
-        Ok(self.resize(len))
+        Ok(self)
     }
 }
 

@@ -50,9 +50,12 @@ impl Algebra {
         let named = arrays.iter().map(|&(name, array)| Ok((name, call.read::<T>(array)?)));
         let inputs = named.collect::<PyResult<Vec<_>>>()?;
         let rows = &mut *call.write(out)?;
-        run(out.py(), None, self.0.cycles(inputs[0].1.len() + rows.len()), |control| {
-            self.0.apply_under(control, operation, &inputs, rows)
-        })
+        run(
+            out.py(),
+            None,
+            self.0.cycles(inputs[0].1.len() + rows.len()) + self.0.building_cycles(operation),
+            |control| self.0.apply_under(control, operation, &inputs, rows),
+        )
     }
 }
 

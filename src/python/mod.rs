@@ -23,9 +23,16 @@ fn simd_levels() -> PyResult<(Vec<&'static str>, &'static str)> {
     Ok((names, SimdLevel::chosen()?.name()))
 }
 
+/// The bytes of memory that the container or else the machine has, where that is worth checking.
+#[pyfunction]
+fn memory_limit() -> Option<u64> {
+    crate::memory::total_and_free().map(|(total, _)| total)
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(memory_limit, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::are_alike, module)?)?;
     module.add_function(wrap_pyfunction!(pooling::pool_views, module)?)?;

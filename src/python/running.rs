@@ -99,8 +99,10 @@ impl Running {
 #[pymethods]
 impl Running {
     #[new]
-    #[pyo3(signature = (*_args, **_kwargs))]
-    fn new(_args: &Bound<PyAny>, _kwargs: Option<&Bound<PyAny>>) -> Self {
+    #[pyo3(signature = (*args, **_kwargs))]
+    fn new(args: &Bound<PyAny>, _kwargs: Option<&Bound<PyAny>>) -> Self {
+        // The first use of NumPy's interface releases the GIL, which must not happen in a borrow.
+        PyArray1::<f64>::zeros(args.py(), 0, false);
         Self { inner: None, needs_stamps: false, changes: 0 }
     }
 

@@ -1,5 +1,7 @@
 //! Lyndon words: those that come strictly before all of their rotations.
 
+use std::convert::Infallible;
+
 use super::{Shape, Word};
 use crate::error::Result;
 
@@ -27,12 +29,23 @@ impl Shape {
 
 /// Visits the Lyndon words in column order.
 pub(crate) fn for_each_lyndon_word(shape: &Shape, mut visit: impl FnMut(&[usize])) {
+    let Ok(()) = try_each_lyndon_word(shape, |word| {
+        visit(word);
+        Ok::<(), Infallible>(())
+    });
+}
+
+/// Visits the Lyndon words in column order, until a visit fails.
+pub(crate) fn try_each_lyndon_word<E>(
+    shape: &Shape,
+    mut visit: impl FnMut(&[usize]) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
     for length in 1..=shape.depth {
         // Duval's successor: repeat the word to full length, then count up by one.
         let mut word = vec![0];
         while !word.is_empty() {
             if word.len() == length {
-                visit(&word);
+                visit(&word)?;
             }
             let period = word.len();
             for i in period..length {
@@ -44,6 +57,7 @@ pub(crate) fn for_each_lyndon_word(shape: &Shape, mut visit: impl FnMut(&[usize]
             }
         }
     }
+    Ok(())
 }
 
 /// How many Lyndon words have exactly this length.

@@ -6,7 +6,7 @@ mod lyndon;
 mod shape;
 mod shuffle;
 
-pub(crate) use lyndon::{for_each_lyndon_word, lyndon_count, lyndon_cuts};
+pub(crate) use lyndon::{for_each_lyndon_word, lyndon_count, lyndon_cuts, try_each_lyndon_word};
 pub use lyndon::{lyndon_words, standard_cut};
 pub(crate) use shape::Shape;
 pub use shuffle::shuffle;

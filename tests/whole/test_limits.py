@@ -26,10 +26,9 @@ CAPPED = """
         ("signature(np.ones((2, 4096)), 2)", "past the limit"),
         ("logsignature(np.eye(2), 23)", "past the limit"),
         ("signature_vjp(np.eye(2), 20, np.ones(2**21 - 2))", "(2, 2)"),
-        (
-            "signature_vjp(np.eye(2), 20, np.ones(2**21 - 2), embed=['basepoint'] * 200)",
-            "no memory",
-        ),
+        ("signature_vjp(np.eye(2), 22, np.ones(2**23 - 2))", "no memory"),
+        ("signature_vjp(np.ones((2000, 10)), 7, np.ones(11_111_110))", "no memory"),
+        ("RunningSignature(4, 6, duration=200_000).update(np.ones((400_000, 4)))", "no memory"),
         ("signature(np.ones(10**5), 1, embed=['lead_lag'] * 7 + ['cumsum'])", "no memory"),
     ],
 )
@@ -46,6 +45,9 @@ def test_a_large_request_works_or_is_refused(call, outcome):
         "ss.signature_vjp(x, 5, np.ones(111_110))",
         "ss.algebra.inverse(np.zeros(2**23 - 2), 2)",
         "ss.words(2, 23)",
+        "ss.logsignature(x[:2], 7)",
+        "ss.signature(x[:160].reshape(8, 20, 10), 7)",
+        "ss.algebra.log(np.zeros(11_111_110), 10)",
         "running.update(x)",
     ],
 )
@@ -63,5 +65,20 @@ def test_ctrl_c_stops_a_long_call_and_nothing_is_changed(call):
             {call}
         except KeyboardInterrupt:
             print(time.process_time() - start < 3, np.array_equal(running.value, before))
+    """
+    assert run(script) == "True True"
+
+
+def test_other_threads_run_and_read_during_a_long_update():
+    script = """
+        import threading, time
+        x = np.random.default_rng(0).random((20_000, 6))
+        running, reads = ss.RunningSignature(6, 5, length=9), 0
+        update = threading.Thread(target=running.update, args=(x,))
+        update.start()
+        while update.is_alive():
+            reads += not running.value.any()
+            time.sleep(0.001)
+        print(reads > 3, np.allclose(running.value, ss.signature(x[-9:], 5)))
     """
     assert run(script) == "True True"

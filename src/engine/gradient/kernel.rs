@@ -3,204 +3,187 @@
 //! Going down the trie it finds each word's Horner sums again, from the coefficients at the start
 //! of the block. Coming back up it passes their cotangents to the parent and to the increments.
 
-use fearless_simd::{Simd, f64x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use crate::MAX_DEPTH;
-use crate::engine::plan::trie::Trie;
-use crate::engine::walk::feed::Steps;
-use crate::engine::walk::kernel::{Block, INVERSE_FACTORIALS, Stack, Sums};
-use crate::simd::{Lanes, SimdLevel, with_simd};
+use crate::engine::plan::pass::{Kind, Pass};
+use crate::engine::plan::schedule::{Back, Schedule};
+use crate::engine::walk::kernel::{
+    Block, Cursor, INVERSE_FACTORIALS, Row, with_constant, with_shape,
+};
+use crate::simd::{Lanes, Vector, in_rounds, with_simd};
 
-/// What the adjoint works on, besides the steps.
-pub(crate) struct Adjoint<'a> {
-    pub trie: &'a Trie,
-    pub sums: Stack<'a>,
-    pub sum_cotangents: Stack<'a>,
+pub(super) struct Adjoint<'a> {
+    /// Its state is the checkpoint before the block, which is used up.
+    pub block: Block<'a>,
+    /// Zero on the way in and on the way out.
+    pub sum_cotangents: &'a mut [Row],
     /// Of each walked word: after the block on the way in, and before it on the way out.
     pub cotangents: &'a mut [Lanes],
     /// Of the increments, laid out as they are.
     pub step_cotangents: &'a mut [Lanes],
 }
 
-/// One word's cotangents at each step: of its letter's increment, and of its value before the step.
-struct Pending<S: Simd, const T: usize> {
-    x: [f64x8<S>; T],
-    before: [f64x8<S>; T],
-}
-
-struct Back<'a, S, const T: usize> {
-    block: Block<'a, S, T, false>,
-    step_cotangents: &'a mut [Lanes],
-}
-
-impl<S: Simd, const T: usize> Back<'_, S, T> {
-    #[inline(always)]
-    fn step_row(&mut self, letter: u32) -> &mut [Lanes] {
-        let start = letter as usize * self.block.stride as usize;
-        &mut self.step_cotangents[start..start + T]
-    }
-
-    /// Returns the cotangent of the sums that fed these leaves.
-    #[inline(always)]
-    fn leaves(
-        &mut self,
-        cotangents: &[Lanes],
-        letters: &[u32],
-        sums: &[f64x8<S>; T],
-    ) -> [f64x8<S>; T] {
-        let (block, simd) = (self.block, self.block.simd);
-        let mut total = block.splat(0.0);
-        for (cotangent, &letter) in cotangents.iter().zip(letters) {
-            let (cotangent, x, out) =
-                (cotangent.load(simd), block.row(letter), self.step_row(letter));
-            for t in 0..T {
-                total[t] = cotangent.mul_add(x[t].load(simd), total[t]);
-                out[t] = Lanes::of(cotangent.mul_add(sums[t], out[t].load(simd)));
-            }
-        }
-        total
-    }
-
-    /// Back through `H[r] = before / r! + parent * x`.
-    #[inline(always)]
-    fn sums(
-        &self,
-        (r, cotangent): (usize, &[f64x8<S>; T]),
-        (parent, parent_cotangent): (&Sums, &mut Sums),
-        letter: u32,
-        pending: &mut Pending<S, T>,
-    ) {
-        let (simd, x) = (self.block.simd, self.block.row(letter));
-        for t in 0..T {
-            pending.x[t] = cotangent[t].mul_add(parent[t].load(simd), pending.x[t]);
-            pending.before[t] = cotangent[t].mul_add(INVERSE_FACTORIALS[r], pending.before[t]);
-            let sum = cotangent[t].mul_add(x[t].load(simd), parent_cotangent[t].load(simd));
-            parent_cotangent[t] = Lanes::of(sum);
-        }
-    }
-
-    /// Back through `value += parent * x`, from the last step to the first.
-    #[inline(always)]
-    fn advance(
-        &mut self,
-        cotangent: &mut Lanes,
-        (parent, parent_cotangent): (&Sums, &mut Sums),
-        letter: u32,
-        pending: &Pending<S, T>,
-    ) {
-        let (simd, x) = (self.block.simd, self.block.row(letter));
-        let (mut after, out) = (cotangent.load(simd), self.step_row(letter));
-        for t in (0..T).rev() {
-            out[t] =
-                Lanes::of(after.mul_add(parent[t].load(simd), pending.x[t]) + out[t].load(simd));
-            let sum = after.mul_add(x[t].load(simd), parent_cotangent[t].load(simd));
-            parent_cotangent[t] = Lanes::of(sum);
-            after += pending.before[t];
-        }
-        *cotangent = Lanes::of(after);
-    }
-
-    #[inline(always)]
-    fn walk(
-        &mut self,
-        trie: &Trie,
-        start: &[Lanes],
-        [sums, sum_cotangents]: [&mut Stack; 2],
-        cotangents: &mut [Lanes],
-    ) {
-        let (block, zero) = (self.block, self.block.splat(0.0));
-        let (mut start, mut twigs) = (start.iter().copied(), trie.twigs.iter());
-        // The slot and height of the branch at each level above the current one.
-        let (mut open, mut depth, mut slot) = ([(0u32, 0u32); MAX_DEPTH], 0, 0);
-        for branch in trie.branches.iter().map(Some).chain([None]) {
-            let level = branch.map_or(0, |branch| branch.level as usize);
-            while depth >= level.max(1) {
-                let (own_slot, height) = (open[depth].0 as usize, open[depth].1 as usize);
-                let (parent, (parent_bar, own_bar)) =
-                    (sums.rows(depth).0, sum_cotangents.rows(depth));
-                let (letter, mut pending) =
-                    (trie.letters[own_slot], Pending { x: zero, before: zero });
-                for r in 1..height + 1 {
-                    let above = (&parent[r + 1], &mut parent_bar[r + 1]);
-                    self.sums((r, &block.load(&own_bar[r])), above, letter, &mut pending);
-                }
-                self.advance(
-                    &mut cotangents[own_slot],
-                    (&parent[1], &mut parent_bar[1]),
-                    letter,
-                    &pending,
-                );
-                depth -= 1;
-            }
-            let Some(branch) = branch else { break };
-            let height = branch.height as usize;
-            if level > 0 {
-                let mut value = start.next().unwrap_or_default();
-                block.branch::<0xff>(
-                    sums.rows(level),
-                    (height, true),
-                    &mut value,
-                    trie.letters[slot],
-                );
-                (open[level], depth, slot) = ((slot as u32, branch.height), level, slot + 1);
-            }
-            let (own, own_bar) = (sums.row(level), sum_cotangents.row(level));
-            for row in &mut own_bar[2..=height] {
-                block.store(&zero, row);
-            }
-            let leaves = slot..slot + branch.leaves as usize;
-            slot = leaves.end;
-            let total = self.leaves(
-                &cotangents[leaves.clone()],
-                &trie.letters[leaves],
-                &block.load(&own[1]),
-            );
-            block.store(&total, &mut own_bar[1]);
-            for &count in twigs.by_ref().take(branch.twigs as usize) {
-                let (letter, leaves) = (trie.letters[slot], slot + 1..slot + 1 + count as usize);
-                let (x, mut value) =
-                    (block.load(block.row(letter)), start.next().unwrap_or_default());
-                let before = block.advance::<0xff>(&mut value, &block.load(&own[1]), &x);
-                let first = block.sums::<0xff>(1, &block.load(&own[2]), &x, &before);
-                let total =
-                    self.leaves(&cotangents[leaves.clone()], &trie.letters[leaves.clone()], &first);
-                let mut pending = Pending { x: zero, before: zero };
-                self.sums((1, &total), (&own[2], &mut own_bar[2]), letter, &mut pending);
-                self.advance(&mut cotangents[slot], (&own[1], &mut own_bar[1]), letter, &pending);
-                slot = leaves.end;
-            }
-        }
-    }
-}
-
 impl Adjoint<'_> {
-    /// Goes back through a block. `start` holds [`Trie::inner`] as it was before the block.
-    pub fn walk(
-        &mut self,
-        level: SimdLevel,
-        steps: &Steps,
-        (first, length): (usize, usize),
-        start: &[Lanes],
-    ) {
-        #[inline(never)]
-        fn block<const T: usize>(
-            own: &mut Adjoint,
-            level: SimdLevel,
-            steps: &Steps,
-            first: usize,
-            start: &[Lanes],
-        ) {
-            let (increments, stride) = (&steps.rows[first..], steps.stride as u32);
-            with_simd!(level, simd => {
-                let block = Block::<_, T, false> { simd, increments, stride, phases: &[] };
-                let mut back = Back { block, step_cotangents: &mut own.step_cotangents[first..] };
-                back.walk(own.trie, start, [&mut own.sums, &mut own.sum_cotangents], own.cotangents)
-            });
+    pub fn walk(&mut self, schedule: &Schedule) {
+        for back in &schedule.back {
+            match back {
+                Back::Redo(pass) => self.block.run(pass),
+                Back::Undo(pass) => self.undo(pass),
+            }
         }
-        let kernels = [
-            block::<1>, block::<2>, block::<3>, block::<4>, block::<5>, block::<6>, block::<7>,
-            block::<8>,
-        ];
-        kernels[length - 1](self, level, steps, first, start);
     }
+
+    #[inline(always)]
+    fn undo(&mut self, pass: &Pass) {
+        match pass.kind {
+            Kind::Leaves => with_shape!(pass, K, L in [1 2 3] or 4 => self.leaves::<K, L>(pass)),
+            Kind::Root => with_constant!(pass.height, H in [1 2 3] or 0 => self.root::<H>(pass)),
+            Kind::Branches | Kind::Twigs | Kind::KeptTwigs => {
+                with_constant!(pass.height, H in [1 2 3 4] or 0 => self.words::<H>(pass))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn leaves<const K: usize, const L: usize>(&mut self, pass: &Pass) {
+        with_simd!(self.block.level, simd => leaves::<_, K, L>(simd, self, pass));
+    }
+
+    /// `H` is the height, or 0 if that is only known at run time.
+    #[inline(never)]
+    fn root<const H: usize>(&mut self, pass: &Pass) {
+        with_simd!(self.block.level, simd => root::<_, H>(simd, self, pass));
+    }
+
+    #[inline(never)]
+    fn words<const H: usize>(&mut self, pass: &Pass) {
+        with_simd!(self.block.level, simd => {
+            for index in 0..pass.words.into() {
+                word::<_, H>(simd, self, pass, index);
+            }
+        });
+    }
+}
+
+/// No step reads a leaf, so its cotangent is the same at each, and weighs two matrix products.
+#[inline(always)]
+fn leaves<S: Simd, const K: usize, const L: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass) {
+    let (steps, cotangents) =
+        (adjoint.block.steps, &adjoint.cotangents[pass.slot as usize..][..K * L]);
+    let (y, count) = (steps.rows::<L>(&pass.leaf_letters), steps.count());
+    let (mut sums, mut parents, mut places) = ([y[0]; K], [0; K], [const { 0..0 }; L]);
+    for k in 0..K {
+        parents[k] = pass.parents[k] as usize;
+        sums[k] = &adjoint.block.sums[parents[k]][..count];
+    }
+    for l in 0..L {
+        places[l] = steps.place(pass.leaf_letters[l]);
+    }
+    let moving = steps.moving(pass.phase);
+    let of_sums = adjoint.sum_cotangents.get_disjoint_mut(parents).expect("the words differ");
+    add_products::<S, K, L, false>(
+        simd,
+        cotangents,
+        y,
+        of_sums.map(|row| &mut row[..]),
+        (moving, count),
+    );
+    let of_steps = adjoint.step_cotangents.get_disjoint_mut(places).expect("the letters differ");
+    add_products::<S, L, K, true>(simd, cotangents, sums, of_steps, (moving, count));
+}
+
+/// `out[i][t] += sum(weight(i, j) * rows[j][t])`, where the weights go by `i` first if `BY_OUT`.
+#[inline(always)]
+fn add_products<S: Simd, const I: usize, const J: usize, const BY_OUT: bool>(
+    simd: S,
+    weights: &[Lanes],
+    rows: [&[Lanes]; J],
+    out: [&mut [Lanes]; I],
+    ((first, stride), count): ((usize, usize), usize),
+) {
+    in_rounds!(S, Kind::Leaves.vectors(I, J), V, lane => {
+        let mut held = [[V::splat(simd, 0.0); J]; I];
+        for i in 0..I {
+            for j in 0..J {
+                held[i][j] = V::read(simd, &weights[if BY_OUT { i * J + j } else { j * I + i }], lane);
+            }
+        }
+        let mut step = first;
+        while step < count {
+            let here = Cursor { simd, step, count, lane };
+            let mut totals = [V::splat(simd, 0.0); I];
+            for i in 0..I {
+                totals[i] = here.read::<V<S>>(out[i]);
+            }
+            for j in 0..J {
+                let value = here.read::<V<S>>(rows[j]);
+                for i in 0..I {
+                    totals[i] = held[i][j].mul_add(value, totals[i]);
+                }
+            }
+            for i in 0..I {
+                here.write(totals[i], out[i]);
+            }
+            step += stride;
+        }
+    });
+}
+
+#[inline(always)]
+fn root<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass) {
+    let height = if H == 0 { pass.height.into() } else { H };
+    let of_sums = &mut adjoint.sum_cotangents[pass.row as usize..][..height];
+    let of_x = &mut adjoint.step_cotangents[adjoint.block.steps.place(pass.letters[0])];
+    let (cotangent, weights) =
+        (&mut adjoint.cotangents[pass.slot as usize], &INVERSE_FACTORIALS[1..height + 2]);
+    let count = adjoint.block.steps.count();
+    in_rounds!(S, 4, V, lane => {
+        let (mut after, zero) = (V::read(simd, cotangent, lane), V::splat(simd, 0.0));
+        for step in (0..count).rev() {
+            let here = Cursor { simd, step, count, lane };
+            let (mut of_step, mut of_before) = (here.read::<V<S>>(of_x), zero);
+            for r in 0..height {
+                let of_sum = here.read::<V<S>>(&of_sums[r]);
+                here.write(zero, &mut of_sums[r]);
+                of_step = of_sum.mul_add(weights[r + 1], of_step);
+                of_before = if r == 0 { of_sum } else { of_sum.mul_add(weights[r], of_before) };
+            }
+            here.write(of_step + after, of_x);
+            after += of_before;
+        }
+        after.write(cotangent, lane);
+    });
+}
+
+/// Back through `H[r] = before / r! + parent[r + 1] x` and `after = before + parent[1] x`.
+#[inline(always)]
+fn word<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass, index: usize) {
+    let (height, steps) = (if H == 0 { pass.height.into() } else { H }, adjoint.block.steps);
+    let (place, above) = (steps.place(pass.letters[index]), pass.parents[index] as usize);
+    let (x, of_x) = (&steps.increments[place.clone()], &mut adjoint.step_cotangents[place]);
+    let (of_above, of_sums) = adjoint.sum_cotangents.split_at_mut(pass.rows(index).start);
+    let (of_parent, of_sums) = (&mut of_above[above..][..height + 1], &mut of_sums[..height]);
+    let parent = &adjoint.block.sums[above..][..height + 1];
+    let (cotangent, weights) =
+        (&mut adjoint.cotangents[pass.slot as usize + index], &INVERSE_FACTORIALS[1..height + 1]);
+    let count = steps.count();
+    in_rounds!(S, 7, V, lane => {
+        let (mut after, zero) = (V::read(simd, cotangent, lane), V::splat(simd, 0.0));
+        for step in (0..count).rev() {
+            let here = Cursor { simd, step, count, lane };
+            let (x, mut of_before) = (here.read::<V<S>>(x), zero);
+            let mut of_step = here.read::<V<S>>(of_x);
+            for r in 0..height {
+                let of_sum = here.read::<V<S>>(&of_sums[r]);
+                here.write(zero, &mut of_sums[r]);
+                of_step = of_sum.mul_add(here.read::<V<S>>(&parent[r + 1]), of_step);
+                of_before = if r == 0 { of_sum } else { of_sum.mul_add(weights[r], of_before) };
+                here.write(of_sum.mul_add(x, here.read::<V<S>>(&of_parent[r + 1])), &mut of_parent[r + 1]);
+            }
+            here.write(after.mul_add(here.read::<V<S>>(&parent[0]), of_step), of_x);
+            here.write(after.mul_add(x, here.read::<V<S>>(&of_parent[0])), &mut of_parent[0]);
+            after += of_before;
+        }
+        after.write(cotangent, lane);
+    });
 }

@@ -85,8 +85,9 @@ impl<T: Real> Call<'_, T> {
             order.sort_by_key(|&row| slices[row]);
         }
 
-        let each =
-            self.engine.cycles(streams.len(), streams.total_points()) / streams.len().max(1) as f64;
+        let each = (self.engine.cycles(streams.len(), streams.total_points())
+            - self.engine.costs.planning)
+            / streams.len().max(1) as f64;
         let enough = ((TASK_CYCLES / each) as usize).max((streams.len() / 16).min(8 * LANES));
         let per_task = enough.clamp(1, MAX_TASK_ROWS).next_multiple_of(LANES);
         let mut tasks = Vec::new();
@@ -144,7 +145,7 @@ impl<T: Real> Call<'_, T> {
         })
     }
 
-    fn zero_patch<C>(&self, jobs: &[Job<Seed<C>>]) -> Patch {
+    fn zero_patch<C>(&self, jobs: &[Job<Seed<C>>]) -> Result<Patch> {
         let end =
             |job: &Job<Seed<C>>| job.row.1 + (job.slice.steps() + 1) * self.streams.channels();
         Patch::zeros(jobs[0].row.1..jobs.iter().map(end).max().unwrap_or(0))
@@ -153,7 +154,7 @@ impl<T: Real> Call<'_, T> {
     /// The gradient of jobs that are sorted by position, through the whole chain.
     fn staged_patch(&self, jobs: Vec<Job<Seed<T>>>) -> Result<Patch> {
         let earlier = &self.engine.chain.earlier;
-        let mut patch = self.zero_patch(&jobs);
+        let mut patch = self.zero_patch(&jobs)?;
         if earlier.is_empty() {
             let is_whole = |job: &Job<_>| job.slice == self.streams.whole(job.slice.stream);
             let most = match jobs.iter().all(is_whole) {
@@ -185,7 +186,7 @@ impl<T: Real> Call<'_, T> {
                         starts[stream] + call.streams.points(stream) * call.streams.channels(),
                     );
                 }
-                let mut embedded = call.zero_patch(&inner);
+                let mut embedded = call.zero_patch(&inner)?;
                 call.add_apart(&mut inner, &mut embedded)?;
                 for (job, own) in jobs.iter().zip(starts.windows(2)) {
                     let mut gradient = embedded.values[own[0]..own[1]].to_vec();
@@ -215,7 +216,10 @@ impl<T: Real> Call<'_, T> {
                 (self.tile(Extent::Whole, jobs), |lane: usize| jobs[lane.min(jobs.len() - 1)].row);
             let cotangents: [_; LANES] = std::array::from_fn(|lane| seed(lane).0);
             let positions: [_; LANES] = std::array::from_fn(|lane| seed(lane).1);
-            let reverser = reverser.get_or_insert_with(|| Reverser::new(self.engine, self.control));
+            let reverser = match &mut reverser {
+                Some(reverser) => reverser,
+                none => none.insert(Reverser::new(self.engine, self.control)?),
+            };
             reverser.run(
                 (Goal::Rows, &tile),
                 &cotangents[..tile.count],
@@ -229,7 +233,7 @@ impl<T: Real> Call<'_, T> {
     fn patch_in_pieces<C: Real>(&self, job: &Job<Seed<C>>, tiles: usize) -> Result<Patch> {
         let (engine, stream, (cotangent, position)) =
             (self.engine, self.streams.get(job.slice), job.row);
-        let (readout, width) = (engine.readout(), engine.space().width());
+        let (readout, width) = (engine.readout(self.control)?, engine.space().width());
         let tile = |index| pieces(stream, Extent::Whole, (index, tiles));
         let mut tensors = zeros(tiles * LANES * width)?;
         self.control.for_chunks(&mut tensors, LANES * width, |start, out| {
@@ -243,10 +247,10 @@ impl<T: Real> Call<'_, T> {
             engine.product((before, piece), &mut next[..width]);
         }
         let (prefixes, slots) = prefixes.split_at_mut(tensors.len());
-        let mut outer = vec![0.0; readout.slots];
-        engine.read_back(slots, cotangent, &mut outer);
+        let mut outer = zeros(readout.slots)?;
+        engine.read_back(readout, slots, cotangent, &mut outer);
         outer.truncate(width);
-        let (mut of_prefix, mut of_piece) = (vec![0.0; width], vec![0.0; width]);
+        let (mut of_prefix, mut of_piece) = (zeros(width)?, zeros(width)?);
         for (piece, prefix) in
             tensors.chunks_exact_mut(width).zip(prefixes.chunks_exact(width)).rev()
         {
@@ -263,10 +267,10 @@ impl<T: Real> Call<'_, T> {
             // The tail of a running sum reaches back to every point.
             let start = if pattern.summed { 0 } else { first.first };
             let end = last.first + last.steps + 1;
-            let mut patch = Patch::zeros(position + start * columns..position + end * columns);
+            let mut patch = Patch::zeros(position + start * columns..position + end * columns)?;
             let cotangents: Vec<_> =
                 tensors.chunks_exact(width).skip(index * LANES).take(LANES).collect();
-            let mut reverser = Reverser::new(engine, self.control);
+            let mut reverser = Reverser::new(engine, self.control)?;
             reverser.run((Goal::Tensors, &tile), &cotangents, (&[position; LANES], &mut patch))?;
             Ok(patch)
         };

@@ -5,6 +5,7 @@
 
 use super::Seed;
 use super::reverse::{Patch, Reverser};
+use crate::algebra::program::Program;
 use crate::engine::Goal;
 use crate::engine::routes::overlap::core;
 use crate::engine::routes::{Call, Job};
@@ -33,7 +34,7 @@ impl<'a, T: Real> Factors<'a, T> {
     }
 
     fn reverse(&self, call: &Call<'a, T>, patch: &mut Patch) -> Result<()> {
-        let mut reverser = Reverser::new(call.engine, call.control);
+        let mut reverser = Reverser::new(call.engine, call.control)?;
         let mut cotangents = self.tensors.chunks_exact(call.engine.space().width());
         self.legs.chunks(LANES).try_for_each(|legs| {
             let tile = Tile::new(legs.len(), self.extent, |lane| legs[lane].0);
@@ -95,7 +96,7 @@ impl<'a, T: Real> Call<'a, T> {
         });
         let mut ends = Factors::new(self, Extent::Whole, ends.collect())?;
         let mut cotangents: Vec<f64> = zeros(partials.len())?;
-        let mut way = WayBack::new(self);
+        let mut way = WayBack::new(self)?;
         for (i, job) in group.iter().enumerate() {
             self.control.check()?;
             let [suffix, prefix] = [i, anchor + i].map(|cut| cut * width..(cut + 1) * width);
@@ -135,6 +136,7 @@ impl<'a, T: Real> Call<'a, T> {
 /// The way from one window's row back to its factors.
 struct WayBack<'c, 'a, T> {
     call: &'c Call<'a, T>,
+    readout: &'a Program,
     /// The cotangents of the two factors of the latest product.
     of_factors: [Vec<f64>; 2],
     tensors: [Vec<f64>; 4],
@@ -143,11 +145,17 @@ struct WayBack<'c, 'a, T> {
 }
 
 impl<'c, 'a, T: Real> WayBack<'c, 'a, T> {
-    fn new(call: &'c Call<'a, T>) -> Self {
-        let tensor = |_| vec![0.0; call.engine.space().width()];
-        let slots = [(); 2].map(|()| vec![0.0; call.engine.readout().slots]);
-        let scales = vec![0.0; call.engine.chain.last.channels()];
-        Self { call, of_factors: [(); 2].map(tensor), tensors: [(); 4].map(tensor), slots, scales }
+    fn new(call: &'c Call<'a, T>) -> Result<Self> {
+        let readout = call.engine.readout(call.control)?;
+        let tensor = || zeros(call.engine.space().width());
+        Ok(Self {
+            call,
+            readout,
+            of_factors: [tensor()?, tensor()?],
+            tensors: [tensor()?, tensor()?, tensor()?, tensor()?],
+            slots: [zeros(readout.slots)?, zeros(readout.slots)?],
+            scales: vec![0.0; call.engine.chain.last.channels()],
+        })
     }
 
     /// `ends` holds the window's head and tail if it has any, and gets their cotangents.
@@ -176,14 +184,14 @@ impl<'c, 'a, T: Real> WayBack<'c, 'a, T> {
             let (head, tail) = ends.split_at_mut(width);
             engine.product((head, body), headed);
             engine.product((headed, tail), &mut slots[..width]);
-            engine.read_back(slots, cotangent, outer);
+            engine.read_back(self.readout, slots, cotangent, outer);
             engine.product_back((headed, tail), &outer[..width], (of_left, of_right));
             tail.copy_from_slice(of_right);
             engine.product_back((head, body), of_left, (of_right, of_body));
             head.copy_from_slice(of_right);
         } else {
             slots[..width].copy_from_slice(body);
-            engine.read_back(slots, cotangent, outer);
+            engine.read_back(self.readout, slots, cotangent, outer);
             of_body.copy_from_slice(&outer[..width]);
         }
         rescale(of_body, factors);

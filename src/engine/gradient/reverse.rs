@@ -11,17 +11,20 @@ use crate::control::Control;
 use crate::engine::plan::Plan;
 use crate::engine::scratch::{Scratch, carve};
 use crate::engine::walk::feed::{Chunk, Feed};
-use crate::engine::walk::kernel::{BLOCK, Stack, blocks, walk_block};
-use crate::engine::walk::store::{gather, prefetch_start};
+use crate::engine::walk::kernel::Block;
+use crate::engine::walk::store::gather;
 use crate::engine::walk::tile::Tile;
-use crate::engine::walk::worker::Worker;
+use crate::engine::walk::worker::{FETCHED_COLUMNS, Worker};
 use crate::engine::{Engine, Goal};
-use crate::error::Result;
+use crate::error::{Result, reserve, zeros};
 use crate::simd::{LANES, Lane, Lanes, Real, transpose, with_simd};
 use crate::streams::pattern::Part;
 
 /// Checkpoints of so many vectors still fit in the second cache.
 const CHECKPOINT_VECTORS: usize = 1 << 13;
+
+/// So many checkpoints take about as much memory as the other slots, whatever the plan.
+const FEW_BLOCKS: usize = 16;
 
 /// A run of a gradient. Positions count values from some origin that the caller chooses.
 pub(crate) struct Patch {
@@ -30,8 +33,8 @@ pub(crate) struct Patch {
 }
 
 impl Patch {
-    pub fn zeros(range: std::ops::Range<usize>) -> Self {
-        Self { start: range.start, values: vec![0.0; range.len()] }
+    pub fn zeros(range: std::ops::Range<usize>) -> Result<Self> {
+        Ok(Self { start: range.start, values: zeros(range.len())? })
     }
 
     #[inline(always)]
@@ -49,132 +52,190 @@ impl Patch {
     }
 }
 
-pub(crate) struct Reverser<'a, T> {
-    /// The state before each block of the current stretch, and before each earlier stretch.
+/// The states from which the reverse pass finds its sums again.
+struct Checkpoints {
+    /// Before each block of the current stretch.
     fine: Scratch,
+    /// Before each earlier stretch.
     coarse: Scratch,
+    chunks: Vec<Chunk>,
+    /// The chunks in a stretch.
+    stretch: usize,
+    /// How many of `fine` are in use.
+    saved: usize,
+}
+
+impl Checkpoints {
+    /// Walks a tile, and keeps the start of each stretch and every block of the last.
+    fn walk<T: Real>(&mut self, worker: &mut Worker<T>, plan: &Plan, tile: &Tile<T>) -> Result<()> {
+        let (layout, inner) = (worker.feed.layout, plan.schedule.inner.len());
+        self.chunks.clear();
+        reserve(&mut self.chunks, tile.longest / layout.chunk_steps + 3)?;
+        self.chunks.extend(worker.feed.chunks(tile, plan));
+        let (count, per_chunk) =
+            (self.chunks.len(), layout.longest_chunk.div_ceil(plan.schedule.block));
+        let fitting = CHECKPOINT_VECTORS / (per_chunk * inner);
+        self.stretch = fitting
+            .max(FEW_BLOCKS / per_chunk)
+            .max((count / per_chunk).isqrt())
+            .clamp(1, count.max(1));
+        let earlier = count.div_ceil(self.stretch).saturating_sub(1);
+        self.fine.resize(self.stretch * per_chunk * inner)?;
+        self.coarse.resize(earlier * inner)?;
+        worker.reset(plan)?;
+        for (index, chunks) in self.chunks.chunks(self.stretch).take(earlier).enumerate() {
+            save(plan, &worker.slots, &mut self.coarse[index * inner..]);
+            worker.advance(plan, tile, chunks.iter().copied())?;
+        }
+        self.record(worker, plan, tile, earlier)
+    }
+
+    /// Walks a stretch with a checkpoint before each block.
+    fn record<T: Real>(
+        &mut self,
+        worker: &mut Worker<T>,
+        plan: &Plan,
+        tile: &Tile<T>,
+        stretch: usize,
+    ) -> Result<()> {
+        let (level, inner) = (worker.engine.level, plan.schedule.inner.len());
+        self.saved = 0;
+        for &chunk in self.chunks.iter().skip(stretch * self.stretch).take(self.stretch) {
+            worker.advance_chunk(plan, tile, chunk, |slots| {
+                with_simd!(level, _simd => save(plan, slots, &mut self.fine[self.saved * inner..]));
+                self.saved += 1;
+            })?;
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn save(plan: &Plan, slots: &[Lanes], checkpoint: &mut [Lanes]) {
+    for (saved, &slot) in checkpoint.iter_mut().zip(&plan.schedule.inner) {
+        *saved = slots[slot as usize];
+    }
+}
+
+/// Where each leg's stream starts in a gradient, and the run of it to add to.
+type Destination<'p> = (&'p [usize], &'p mut Patch);
+
+pub(crate) struct Reverser<'a, T> {
+    checkpoints: Checkpoints,
+    /// Of each slot.
+    cotangents: Scratch,
     scratch: Scratch,
     worker: Worker<'a, T>,
-    chunks: Vec<Chunk>,
     flat: Vec<[f64; LANES]>,
 }
 
 impl<'a, T: Real> Reverser<'a, T> {
-    pub fn new(engine: &'a Engine, control: Control<'a>) -> Self {
-        let worker = Worker::new(engine, control);
-        let [scratch, coarse, fine] = [0; 3].map(Scratch::new);
-        Self { fine, coarse, scratch, worker, chunks: Vec::new(), flat: Vec::new() }
+    pub fn new(engine: &'a Engine, control: Control<'a>) -> Result<Self> {
+        let worker = Worker::new(engine, control)?;
+        let [scratch, cotangents, coarse, fine] = [(); 4].map(|()| Scratch::empty());
+        let checkpoints = Checkpoints { fine, coarse, chunks: Vec::new(), stretch: 1, saved: 0 };
+        Ok(Self { checkpoints, cotangents, scratch, worker, flat: Vec::new() })
     }
 
     /// Adds each leg's gradient to `patch`, where its stream starts at `positions[lane]`.
     pub fn run<C: Real>(
         &mut self,
         (goal, tile): (Goal, &Tile<T>),
-        cotangents: &[&[C]],
-        (positions, patch): (&[usize], &mut Patch),
+        rows: &[&[C]],
+        (positions, patch): Destination,
     ) -> Result<()> {
-        let Self { fine, coarse, scratch, worker, chunks, flat } = self;
-        let (level, layout) = (worker.engine.level, worker.feed.layout);
-        let plan = worker.engine.plan(goal, tile.longest);
-        let (trie, program, inner) = (&plan.trie, &plan.program, plan.trie.inner.len());
-        chunks.clear();
-        chunks.extend(worker.feed.chunks(tile));
-        let per_chunk = layout.stride.div_ceil(BLOCK / 2);
-        let fitting = CHECKPOINT_VECTORS / (per_chunk * inner.max(1));
-        let stretch = fitting.max((chunks.len() / per_chunk).isqrt()).clamp(1, chunks.len().max(1));
-        let stretches = chunks.len().div_ceil(stretch);
-        // Short streams fill only part of a chunk, and the last stretch needs no coarse checkpoint.
-        let pattern = worker.feed.pattern;
-        let steps = pattern.points(tile.longest + 1);
-        let most_blocks = steps / (BLOCK / 2) + chunks.len();
-        let fine = fine.try_resize((stretch * per_chunk).min(most_blocks) * inner)?;
-        let coarse = coarse.try_resize(stretches.saturating_sub(1) * inner)?;
-
-        cotangents.iter().for_each(|row| prefetch_start(row));
-        worker.reset(plan);
-        let mut saved = 0;
-        for (index, chunks) in chunks.chunks(stretch).enumerate() {
-            if index + 1 < stretches {
-                save(plan, &worker.slots, &mut coarse[index * inner..]);
-                worker.advance(plan, tile, chunks.iter().copied())?;
-            } else {
-                saved = record(worker, plan, tile, chunks, fine)?;
+        let Self { checkpoints, worker, .. } = self;
+        worker.output.start(
+            |lane| rows[lane.min(rows.len() - 1)].as_ptr(),
+            rows[0].len().min(FETCHED_COLUMNS),
+        );
+        let plan =
+            worker.run_with(goal, tile, |worker, plan| checkpoints.walk(worker, plan, tile))?;
+        let (repair, mut of_lost) = (worker.repair.take(), Vec::new());
+        let cotangents = self.cotangents.resize(plan.readout.slots)?;
+        cotangents.fill(Lanes::ZERO);
+        with_simd!(worker.engine.level, simd => {
+            gather(simd, rows, &plan.readout.columns, cotangents);
+            plan.readout.run_back(simd, &worker.slots, cotangents);
+            if let Some(ends) = &plan.ends {
+                ends.run_back(simd, &worker.slots, cotangents);
+                for own in &ends.moves {
+                    let (at, cotangent) = ((own.part, own.step, own.channel), ends.cotangent(simd, own, cotangents));
+                    scatter_end(&worker.feed, tile, at, &cotangent, (positions, patch));
+                }
             }
-        }
-        worker.complete(plan, tile);
-
-        let stack_size = Stack::vectors(trie.depth);
-        let lengths = [program.slots, layout.vectors, stack_size, stack_size];
-        let [slots, step_cotangents, sums, more] =
-            carve(scratch.try_resize(lengths.iter().sum())?, lengths);
-        slots.fill(Lanes::ZERO);
-        with_simd!(level, simd => {
-            gather(simd, cotangents, #[inline(always)] |column, lanes| {
-                let slot = &mut slots[program.columns[column] as usize];
-                *slot = slot.add(simd, lanes);
-            });
-            program.run_back(simd, &worker.slots, slots);
+            if repair.is_some() {
+                of_lost.extend(worker.lost.iter().map(|lost| std::mem::take(&mut cotangents[lost.slot as usize])));
+            }
+            plan.completion.run_back(simd, &worker.slots, cotangents);
         });
-        let (sums, sum_cotangents) = (Stack::new(trie.depth, sums), Stack::new(trie.depth, more));
-        let mut adjoint =
-            Adjoint { trie, sums, sum_cotangents, cotangents: slots, step_cotangents };
+        self.walk_back(plan, tile, (positions, patch))?;
 
-        for (index, chunks) in chunks.chunks(stretch).enumerate().rev() {
-            if index + 1 < stretches {
-                for (&slot, &value) in trie.inner.iter().zip(&coarse[index * inner..]) {
+        // The words that cancelled go back the way that they were walked again.
+        let Some(repair) = repair else { return Ok(()) };
+        self.checkpoints.walk(&mut self.worker, &repair, tile)?;
+        let cotangents = self.cotangents.resize(repair.readout.slots)?;
+        cotangents.fill(Lanes::ZERO);
+        for (&slot, cotangent) in repair.readout.columns.iter().zip(of_lost) {
+            cotangents[slot as usize] = cotangent;
+        }
+        self.walk_back(&repair, tile, (positions, patch))
+    }
+
+    /// From the cotangents of the walked slots to the gradient, a stretch at a time.
+    fn walk_back(
+        &mut self,
+        plan: &Plan,
+        tile: &Tile<T>,
+        (positions, patch): Destination,
+    ) -> Result<()> {
+        let Self { checkpoints, cotangents, scratch, worker, flat } = self;
+        let (schedule, layout, pattern) = (&plan.schedule, worker.feed.layout, worker.feed.pattern);
+        let (lengths, inner) = ([layout.vectors, schedule.sum_vectors()], schedule.inner.len());
+        let [step_cotangents, sum_cotangents] =
+            carve(scratch.resize(lengths.iter().sum())?, lengths);
+        sum_cotangents.fill(Lanes::ZERO);
+        for index in (0..checkpoints.chunks.len()).rev() {
+            if checkpoints.saved == 0 {
+                let stretch = index / checkpoints.stretch;
+                for (&slot, &value) in
+                    schedule.inner.iter().zip(&checkpoints.coarse[stretch * inner..])
+                {
                     worker.slots[slot as usize] = value;
                 }
-                saved = record(worker, plan, tile, chunks, fine)?;
+                checkpoints.record(worker, plan, tile, stretch)?;
             }
-            for &chunk in chunks.iter().rev() {
-                worker.control.check()?;
-                let steps = worker.feed.load(tile, chunk);
-                adjoint.step_cotangents.fill(Lanes::ZERO);
-                for block in blocks(level, &steps).rev() {
-                    saved -= 1;
-                    adjoint.walk(level, &steps, block, &fine[saved * inner..]);
-                }
-                let rows = &mut *adjoint.step_cotangents;
-                match chunk.part {
-                    Part::Body => {
-                        scatter_body(&worker.feed, (tile, chunk), rows, flat, positions, patch)
-                    }
-                    part => scatter_end(&worker.feed, (tile, part), rows, positions, patch),
+            worker.control.check()?;
+            let chunk = checkpoints.chunks[index];
+            let steps = worker.feed.load(tile, chunk);
+            for row in step_cotangents.chunks_exact_mut(layout.stride) {
+                row[..steps.count].fill(Lanes::ZERO);
+            }
+            for (number, own) in steps.blocks(schedule.block).enumerate().rev() {
+                checkpoints.saved -= 1;
+                let state = &mut checkpoints.fine[checkpoints.saved * inner..];
+                let sums = worker.sums.as_chunks_mut().0;
+                let mut adjoint = Adjoint {
+                    block: Block { level: worker.engine.level, steps: own, sums, state },
+                    sum_cotangents: sum_cotangents.as_chunks_mut().0,
+                    cotangents,
+                    step_cotangents: &mut step_cotangents[number * schedule.block..],
+                };
+                adjoint.walk(schedule);
+            }
+            if chunk.part == Part::Body {
+                scatter_body(&worker.feed, (tile, chunk), step_cotangents, flat, positions, patch);
+                continue;
+            }
+            for (channel, row) in step_cotangents.chunks_exact(layout.stride).enumerate() {
+                for (step, cotangent) in row[..pattern.steps(chunk.part)].iter().enumerate() {
+                    let at = (chunk.part, step, channel);
+                    scatter_end(&worker.feed, tile, at, cotangent, (positions, patch));
                 }
             }
         }
         Ok(())
     }
-}
-
-/// Leaves need no checkpoint, since no step reads them.
-fn save(plan: &Plan, slots: &[Lanes], checkpoint: &mut [Lanes]) {
-    for (saved, &slot) in checkpoint.iter_mut().zip(&plan.trie.inner) {
-        *saved = slots[slot as usize];
-    }
-}
-
-/// Walks some chunks with a checkpoint before each block, and returns how many there are.
-fn record<T: Real>(
-    worker: &mut Worker<T>,
-    plan: &Plan,
-    tile: &Tile<T>,
-    chunks: &[Chunk],
-    checkpoints: &mut [Lanes],
-) -> Result<usize> {
-    let (level, trie, mut saved) = (worker.engine.level, &plan.trie, 0);
-    let mut stack = Stack::new(trie.depth, worker.stack.resize(Stack::vectors(trie.depth)));
-    for &chunk in chunks {
-        worker.control.check()?;
-        let steps = worker.feed.load(tile, chunk);
-        for block in blocks(level, &steps) {
-            let checkpoint = &mut checkpoints[saved * trie.inner.len()..];
-            with_simd!(level, _simd => save(plan, &worker.slots, checkpoint));
-            walk_block(level, trie, (&steps, block), &mut stack, &mut worker.slots);
-            saved += 1;
-        }
-    }
-    Ok(saved)
 }
 
 /// The adjoint of loading a chunk of the body. Clocks have no gradient.
@@ -198,7 +259,7 @@ fn scatter_body<T: Real>(
         for (group, places) in layout.places.as_chunks::<LANES>().0[..groups].iter().enumerate() {
             let mut vectors = [f64x8::splat(simd, 0.0); LANES];
             for (vector, place) in vectors.iter_mut().zip(places) {
-                *vector = rows[place.0 as usize].load(simd);
+                *vector = rows[*place as usize].load(simd);
             }
             for (lane, vector) in transpose(vectors).into_iter().enumerate() {
                 flat[lane * groups + group] = vector.to_array();
@@ -216,33 +277,29 @@ fn scatter_body<T: Real>(
     });
 }
 
-/// The adjoint of loading the head or the tail.
+/// The adjoint of [`Feed::end_increment`].
 fn scatter_end<T: Real>(
     feed: &Feed<T>,
-    (tile, part): (&Tile<T>, Part),
-    rows: &[Lanes],
-    positions: &[usize],
-    patch: &mut Patch,
+    tile: &Tile<T>,
+    (part, step, channel): (Part, usize, usize),
+    cotangent: &Lanes,
+    (positions, patch): Destination,
 ) {
     let pattern = feed.pattern;
-    for (lane, (leg, position)) in tile.legs.iter().zip(positions).enumerate() {
-        if !leg.reaches(part) {
-            continue;
-        }
+    let (column, weight) =
+        (pattern.tracks[channel].column, pattern.moves(part, step)[channel].here);
+    if column == pattern.columns || weight == 0.0 {
+        return;
+    }
+    for ((leg, position), cotangent) in tile.legs.iter().zip(positions).zip(cotangent.0) {
         let points = match part {
+            _ if !leg.reaches(part) => 0..0,
             Part::Tail if pattern.summed => 0..leg.stream.points,
             Part::Tail => leg.stream.points - 1..leg.stream.points,
             _ => 0..1,
         };
-        let raw =
-            pattern.tracks.iter().enumerate().filter(|track| track.1.column < pattern.columns);
-        for (channel, track) in raw {
-            let row = &rows[channel * feed.layout.stride..];
-            let term = |step: usize| pattern.moves(part, step)[channel].here * row[step].0[lane];
-            let total = (0..pattern.steps(part)).map(term).sum();
-            for point in points.clone() {
-                patch.add(position + point * pattern.columns + track.column, 1.0, &[total]);
-            }
+        for point in points {
+            patch.add(position + point * pattern.columns + column, weight, &[cotangent]);
         }
     }
 }

@@ -2,6 +2,7 @@
 //! alone, never on timings or threads, so a call always takes the same route.
 
 use super::Walked;
+use crate::algebra::program::building_cycles;
 use crate::engine::Output;
 use crate::streams::pattern::{Part, Pattern};
 use crate::words::Shape;
@@ -37,7 +38,12 @@ impl TileCost {
 
     #[inline]
     pub fn of(&self, steps: usize) -> f64 {
-        self.0[self.kind(steps) as usize].of(steps)
+        self.of_kind(self.kind(steps), steps)
+    }
+
+    #[inline]
+    pub fn of_kind(&self, kind: Walked, steps: usize) -> f64 {
+        self.0[kind as usize].of(steps)
     }
 }
 
@@ -47,6 +53,8 @@ pub(crate) struct Costs {
     pub rows: TileCost,
     /// A tile of whole tensors, which can be multiplied.
     pub tensors: TileCost,
+    /// Planning and walking one more word of a tile, on its own.
+    pub repair: Linear,
     /// One stream by Horner's rule on its whole tensor.
     pub horner: Linear,
     /// One raw step on eight whole tensors.
@@ -54,6 +62,8 @@ pub(crate) struct Costs {
     /// A product of tensors: in one stream, and in eight.
     pub product: f64,
     pub lane_product: f64,
+    /// Building the plans, if that takes long.
+    pub planning: f64,
     /// Whether lanes may be used when there is a choice.
     pub lanes_fit: bool,
 }
@@ -75,10 +85,12 @@ impl Costs {
                 return Self {
                     rows: TileCost([tile(sum(2) / 2.0, 4.0 * sum(0)), Linear::NEVER]),
                     tensors: TileCost([tile(cuts, 4.0 * subwords), Linear::NEVER]),
+                    repair: Linear::NEVER,
                     horner: Linear::NEVER,
                     lane_step: period * 3.0 * cuts,
                     product: 2.0 * cuts + 50.0,
                     lane_product: 2.0 * cuts + 50.0,
+                    planning: 0.0,
                     lanes_fit: true,
                 };
             }
@@ -110,6 +122,7 @@ impl Costs {
         Self {
             rows,
             tensors,
+            repair: Linear { step: period * depth * (depth + 3.0), fixed: 1500.0 * depth },
             horner: Linear {
                 step: period * horner_step,
                 fixed: ends * horner_step + width + logarithm + 300.0,
@@ -117,6 +130,9 @@ impl Costs {
             lane_step: period * 1.5 * all,
             product: width * (0.3 * depth + 10.0 / channels) + 500.0,
             lane_product: 1.2 * depth * width,
+            planning: building_cycles(
+                depth * width + basis.map_or(0.0, |basis| basis.terms(shape)),
+            ),
             lanes_fit: shape.width() <= MAX_LANE_WIDTH,
         }
     }

@@ -5,7 +5,7 @@ use super::{Call, overflow};
 use crate::algebra::narrow_into;
 use crate::engine::walk::tile::Extent;
 use crate::engine::{Engine, Goal, Output};
-use crate::error::Result;
+use crate::error::{Result, reserve};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
 
@@ -67,8 +67,10 @@ impl<T: Real> Call<'_, T> {
         let finite = if extent == Extent::Body || matches!(engine.output, Output::Signature(_)) {
             with_simd!(engine.level, _simd => narrow_into(tensor.iter().copied(), row))
         } else {
-            tensor.resize(engine.readout().slots, 0.0);
-            engine.read(&mut tensor, row)
+            let readout = engine.readout(self.control)?;
+            reserve(&mut tensor, readout.slots - readout.inputs)?;
+            tensor.resize(readout.slots, 0.0);
+            engine.read(readout, &mut tensor, row)
         };
         if finite { Ok(()) } else { Err(overflow(slice)) }
     }

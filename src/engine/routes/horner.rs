@@ -4,7 +4,7 @@ use super::Call;
 use crate::algebra::tensor::Side;
 use crate::engine::scratch::carve;
 use crate::engine::walk::tile::Extent;
-use crate::error::Result;
+use crate::error::{Result, zeros};
 use crate::simd::{Real, with_simd};
 use crate::streams::Stream;
 use crate::streams::pattern::Part;
@@ -20,7 +20,7 @@ impl<T: Real> Call<'_, T> {
         let spare = engine.assembler().scratch().max(space.segment_scratch(HORNER_BLOCK));
         let lengths = [columns + 1, columns + 1, HORNER_BLOCK * channels, spare];
         // The scratch follows the tensor, so that a small call allocates once.
-        let mut buffer = vec![0.0; space.width() + lengths.iter().sum::<usize>()];
+        let mut buffer = zeros(space.width() + lengths.iter().sum::<usize>())?;
         let (tensor, scratch) = buffer.split_at_mut(space.width());
         let [first, last, block, scratch] = carve(scratch, lengths);
         with_simd!(engine.level, simd => {

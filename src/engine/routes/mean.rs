@@ -1,7 +1,7 @@
 //! Means of rows, a cache-sized batch at a time, so that all rows are never held.
 
 use super::{Call, Slices};
-use crate::error::{Error, Result, check_length};
+use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{LANES, Real, with_simd};
 
 const BATCH_VALUES: usize = 1 << 15;
@@ -65,8 +65,8 @@ impl<T: Real> Call<'_, T> {
             let streams = index * per_task..count.min((index + 1) * per_task);
             let mut slices: Vec<_> = streams.map(|stream| self.streams.whole(stream)).collect();
             slices.sort_by_key(|slice| std::cmp::Reverse(slice.stop));
-            let mut moments = Moments::new(width);
-            let mut rows = vec![0.0; batch.min(slices.len()) * width];
+            let mut moments = Moments { weight: 0.0, mean: zeros(width)?, squares: zeros(width)? };
+            let mut rows = zeros(batch.min(slices.len()) * width)?;
             for slices in slices.chunks(batch) {
                 let rows = &mut rows[..slices.len() * width];
                 self.write(Slices::Apart(slices), rows)?;

@@ -173,7 +173,10 @@ impl<'a, T: Real> Call<'a, T> {
                 let tile = self.tile(extent, jobs);
                 let mut rows: [&mut [O]; LANES] = Default::default();
                 rows.iter_mut().zip(jobs.iter_mut()).for_each(|(row, job)| *row = job.row);
-                let worker = worker.get_or_insert_with(|| Worker::new(self.engine, self.control));
+                let worker = match &mut worker {
+                    Some(worker) => worker,
+                    none => none.insert(Worker::new(self.engine, self.control)?),
+                };
                 if let Some(lane) = worker.write(extent.goal(), &tile, &mut rows[..tile.count])? {
                     return Err(overflow(jobs[lane].slice));
                 }

@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use super::{Call, Job, overflow};
-use crate::algebra::program::Slot;
+use crate::algebra::program::{Slot, in_order};
 use crate::algebra::tensor::Side;
 use crate::control::TASK_CYCLES;
 use crate::engine::Goal;
@@ -17,7 +17,7 @@ use crate::engine::tensors::assembler::Assembler;
 use crate::engine::walk::store::{gather, store};
 use crate::engine::walk::tile::{Extent, Leg, Tile};
 use crate::engine::walk::worker::Worker;
-use crate::error::Result;
+use crate::error::{Result, zeros};
 use crate::simd::{LANES, Lanes, Real, with_simd};
 use crate::streams::pattern::Part;
 use crate::streams::{Slice, Stream};
@@ -70,7 +70,7 @@ impl<T: Real> Call<'_, T> {
             (jobs, rest) = rest.split_at_mut(group_size(rest, most));
             groups.push(Group { jobs, core: &[] });
         }
-        let mut cores = vec![0.0; groups.len() * width];
+        let mut cores = zeros(groups.len() * width)?;
         let rows = groups.iter().zip(cores.chunks_exact_mut(width));
         let mut core_jobs: Vec<_> = rows.map(|(g, row)| Job { slice: core(g.jobs), row }).collect();
         self.write_windows(Extent::Body, &mut core_jobs)?;
@@ -80,7 +80,7 @@ impl<T: Real> Call<'_, T> {
         let tiles_per_task = (groups.len() as f64 * TASK_CYCLES / cycles) as usize / LANES + 1;
         self.control.for_chunks(&mut groups, tiles_per_task * LANES, |_, groups| {
             let suffixes = if starts_move(groups) { groups[0].jobs.len() } else { 0 };
-            let mut joiner = Joiner::new(self, extent, suffixes);
+            let mut joiner = Joiner::new(self, extent, suffixes)?;
             groups.chunks_mut(LANES).try_for_each(|groups| joiner.write(groups))
         })
     }
@@ -131,18 +131,18 @@ struct Joiner<'a, T> {
 }
 
 impl<'a, T: Real> Joiner<'a, T> {
-    fn new(call: &'a Call<'a, T>, extent: Extent, suffixes: usize) -> Self {
+    fn new(call: &'a Call<'a, T>, extent: Extent, suffixes: usize) -> Result<Self> {
         let assembler = call.engine.assembler();
         let (width, ends) = (assembler.space.width(), assembler.pattern.columns + 1);
-        let (identity, slots) = match extent {
-            Extent::Whole => (Vec::new(), call.engine.readout().slots),
-            Extent::Body => ((0..width as Slot).collect(), width),
-        };
-        let worker = Worker::new(call.engine, call.control);
-        let scratch = Scratch::new((ends + assembler.scratch()).max(2 * width));
+        let readout = call.engine.readout(call.control)?;
+        let (identity, slots) =
+            (in_order(width)?, if extent == Extent::Whole { readout.slots } else { width });
+        let worker = Worker::new(call.engine, call.control)?;
+        let scratch = Scratch::new((ends + assembler.scratch()).max(2 * width))?;
         let lengths = [suffixes * width, width, slots, ends, ends];
         let extender = Extender { scratch, worker, call, assembler };
-        Self { scratch: Scratch::new(lengths.iter().sum()), extender, extent, identity, lengths }
+        let scratch = Scratch::new(lengths.iter().sum())?;
+        Ok(Self { scratch, extender, extent, identity, lengths })
     }
 
     /// The groups come largest first, so those still at work are always the first lanes.
@@ -159,7 +159,8 @@ impl<'a, T: Real> Joiner<'a, T> {
         prefix.fill(Lanes::ZERO);
         let seed = if starts_move { &mut suffixes[(count - 1) * width..] } else { &mut *prefix };
         let cores: Vec<_> = groups.iter().map(|group| group.core).collect();
-        with_simd!(level, simd => gather(simd, &cores, |column, lanes| seed[column] = lanes));
+        seed[..width].fill(Lanes::ZERO);
+        with_simd!(level, simd => gather(simd, &cores, &self.identity, seed));
         for at in (0..count - 1).rev().filter(|_| starts_move) {
             let [suffix, shorter] = carve(&mut suffixes[at * width..], [width; 2]);
             suffix.copy_from_slice(shorter);
@@ -167,11 +168,10 @@ impl<'a, T: Real> Joiner<'a, T> {
             self.extender.extend(Side::Front, suffix, &streams, steps)?;
         }
 
-        let mut active = groups.len();
+        let (mut active, readout) = (groups.len(), engine.readout(call.control)?);
         let only_stores =
-            self.extent == Extent::Body || !assembler.finishes() && engine.readout().slots == width;
-        let columns =
-            if self.extent == Extent::Body { &self.identity } else { &engine.readout().columns };
+            self.extent == Extent::Body || !assembler.finishes() && readout.slots == width;
+        let columns = if self.extent == Extent::Body { &self.identity } else { &readout.columns };
         for at in 0..count {
             while groups[active - 1].jobs.len() <= at {
                 active -= 1;
@@ -204,7 +204,7 @@ impl<'a, T: Real> Joiner<'a, T> {
                     let scratch = &mut *self.extender.scratch;
                     with_simd!(level, simd => assembler.finish(simd, [first, last], tensor, scratch));
                 }
-                engine.readout().run(level, slots);
+                readout.run(level, slots);
             }
             let slots = if only_stores && !starts_move { &*prefix } else { &*slots };
             let mut rows: [&mut [O]; LANES] = Default::default();
@@ -250,7 +250,7 @@ impl<T: Real> Extender<'_, T> {
         });
         let plan = self.worker.run(Goal::Tensors, &tile)?;
         let [attached, joined] = carve(&mut self.scratch, [tensor.len(); 2]);
-        for (value, &slot) in attached.iter_mut().zip(&plan.program.columns) {
+        for (value, &slot) in attached.iter_mut().zip(&plan.readout.columns) {
             *value = self.worker.slots[slot as usize];
         }
         self.assembler.space.product(self.call.engine.level, side.order(tensor, attached), joined);

@@ -3,6 +3,7 @@
 pub(crate) mod assembler;
 
 use crate::algebra::narrow_into;
+use crate::algebra::program::Program;
 use crate::algebra::tensor::Side;
 use crate::engine::Engine;
 use crate::simd::{Real, with_simd};
@@ -28,15 +29,18 @@ impl Engine {
     }
 
     /// The adjoint of [`Self::read`]: the front of `out` gets the cotangent of the tensor.
-    pub(crate) fn read_back<C: Real>(&self, slots: &mut [f64], cotangent: &[C], out: &mut [f64]) {
-        let readout = self.readout();
+    pub(crate) fn read_back<C: Real>(
+        &self,
+        readout: &Program,
+        slots: &mut [f64],
+        cotangent: &[C],
+        out: &mut [f64],
+    ) {
         readout.run(self.level, slots);
         out.fill(0.0);
-        readout
-            .columns
-            .iter()
-            .zip(cotangent)
-            .for_each(|(&slot, c)| out[slot as usize] += c.widen());
+        for (&slot, cotangent) in readout.columns.iter().zip(cotangent) {
+            out[slot as usize] += cotangent.widen();
+        }
         with_simd!(self.level, simd => readout.run_back(simd, slots, out));
     }
 
@@ -59,8 +63,12 @@ impl Engine {
     }
 
     /// Writes the row of the tensor at the front of `slots`, and says whether it is finite.
-    pub(crate) fn read<O: Real>(&self, slots: &mut [f64], row: &mut [O]) -> bool {
-        let readout = self.readout();
+    pub(crate) fn read<O: Real>(
+        &self,
+        readout: &Program,
+        slots: &mut [f64],
+        row: &mut [O],
+    ) -> bool {
         readout.run(self.level, slots);
         narrow_into(readout.columns.iter().map(|&slot| slots[slot as usize]), row)
     }

@@ -1,33 +1,78 @@
 //! Feeding the walk: the points of a tile become embedded increments in lanes, a chunk at a time.
 
-use fearless_simd::{Simd, f64x8, prelude::*};
+use std::ops::Range;
 
-use super::kernel::BLOCK;
+use fearless_simd::prelude::*;
+
+use super::lookahead::Lookahead;
 use super::tile::{Extent, Tile};
+use crate::algebra::program::check_slots;
 use crate::engine::Engine;
+use crate::engine::plan::Plan;
+use crate::engine::plan::pass::{BLOCK, GROUP, Phase};
 use crate::engine::scratch::Scratch;
-use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, prefetch, transpose, with_simd};
-use crate::streams::pattern::{Part, Pattern};
+use crate::error::Result;
+use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, Vector, transpose_square, with_simd};
+use crate::streams::pattern::{Form, Part, Pattern};
 
-/// The vectors in a chunk should leave most of the first cache to the walk.
-const CHUNK_VECTORS: usize = 128;
-const MAX_CHUNK_STEPS: usize = 64;
+/// The increments of more channels leave the walk no space in the first cache, unless chunks are shorter.
+const FEW_CHANNELS: usize = 12;
 
-/// The steps at which a channel may move. Lead-lag and its kin keep each still half the time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Phase {
-    Any,
-    Even,
-    Odd,
+/// Embedded increments: channel `c` at step `t` is `increments[c * stride + t]`.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps<'a> {
+    pub increments: &'a [Lanes],
+    /// Narrow, so that the compiler sees that indices cannot overflow.
+    pub stride: u32,
+    pub count: usize,
+    /// Whether the channels keep to their phases, from an even step.
+    pub phased: bool,
 }
 
-/// Embedded increments: channel `c` at step `t` is `rows[c * stride + t]`.
-pub(crate) struct Steps<'a> {
-    pub rows: &'a [Lanes],
-    pub stride: usize,
-    pub count: usize,
-    /// Empty unless the count is even and some channel has a phase.
-    pub phases: &'a [Phase],
+impl<'a> Steps<'a> {
+    /// The steps of each block of this length, which is a power of two.
+    #[inline(always)]
+    pub fn blocks(
+        self,
+        length: usize,
+    ) -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator {
+        (0..(self.count + length - 1) >> length.ilog2()).map(move |index| Self {
+            increments: &self.increments[index * length..],
+            count: length.min(self.count - index * length),
+            ..self
+        })
+    }
+
+    /// The count of a block, which the compiler can then see to be short.
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        assert!(self.count <= BLOCK);
+        self.count
+    }
+
+    /// Where the increments of a letter are, in a block.
+    #[inline(always)]
+    pub fn place(self, letter: u32) -> Range<usize> {
+        let start = letter as usize * self.stride as usize;
+        start..start + self.count()
+    }
+
+    /// The increments of the first `N` of these letters, in a block.
+    #[inline(always)]
+    pub fn rows<const N: usize>(self, letters: &[u32; GROUP]) -> [&'a [Lanes]; N] {
+        let mut rows = [self.increments; N];
+        for (row, &letter) in rows.iter_mut().zip(letters) {
+            *row = &self.increments[self.place(letter)];
+        }
+        rows
+    }
+
+    /// The first step at which a phase moves, and the distance to each next.
+    #[inline(always)]
+    pub fn moving(self, phase: Phase) -> (usize, usize) {
+        let skips = self.phased && phase != Phase::Any;
+        (usize::from(skips && phase == Phase::Odd), 1 + usize::from(skips))
+    }
 }
 
 /// A run of a tile's steps that is loaded at once.
@@ -44,16 +89,19 @@ pub(crate) struct Chunk {
 pub(crate) struct Layout {
     /// Raw steps in a full chunk.
     pub chunk_steps: usize,
+    /// The most embedded steps in any chunk.
+    pub longest_chunk: usize,
     pub stride: usize,
-    /// For each raw increment of a chunk, in memory order: its place and its raw step.
-    pub places: Vec<(u32, f32)>,
+    /// For each raw increment of a chunk, in memory order: its place.
+    pub places: Vec<u32>,
     /// The first place of each move that repeats a raw increment or clock, and of its source.
     pub copies: Vec<(usize, usize)>,
     /// The first place of each move that is zero.
     stills: Vec<usize>,
     /// The first place and the channel of each move of a clock.
     ticks: Vec<(usize, usize)>,
-    phases: Vec<Phase>,
+    /// Of each channel, or empty if a raw step has an odd number of moves.
+    pub phases: Vec<Phase>,
     /// The vectors that a chunk needs.
     pub vectors: usize,
 }
@@ -61,10 +109,11 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(pattern: &Pattern) -> Self {
         let (period, channels) = (pattern.steps(Part::Body), pattern.channels());
-        let fitting = (CHUNK_VECTORS / (period * channels)).min(MAX_CHUNK_STEPS);
-        let chunk_steps = (fitting / BLOCK * BLOCK).max(BLOCK.div_ceil(period));
+        let chunk_steps = (if channels > FEW_CHANNELS { BLOCK / 2 } else { BLOCK } / period).max(1);
         let ends = pattern.steps(Part::Head).max(pattern.steps(Part::Tail));
-        let stride = ends.max(chunk_steps * period);
+        let longest_chunk = ends.max(chunk_steps * period);
+        // An odd stride spreads the channels over the cache.
+        let stride = longest_chunk + 1 + longest_chunk % 2;
 
         let mut homes = vec![None; pattern.columns];
         let (mut copies, mut stills, mut ticks) = (Vec::new(), Vec::new(), Vec::new());
@@ -92,10 +141,20 @@ impl Layout {
         let mut places = Vec::new();
         for step in 0..chunk_steps {
             let homes = homes.iter().map(|home| home.expect("every raw channel moves"));
-            places.extend(homes.map(|home| ((home + step * period) as u32, step as f32)));
+            places.extend(homes.map(|home| (home + step * period) as u32));
         }
-        places.resize(places.len().next_multiple_of(LANES), (spare as u32, 0.0));
-        Self { chunk_steps, stride, places, copies, stills, ticks, phases, vectors: spare + 1 }
+        places.resize(places.len().next_multiple_of(LANES), spare as u32);
+        Self {
+            chunk_steps,
+            longest_chunk,
+            stride,
+            places,
+            copies,
+            stills,
+            ticks,
+            phases,
+            vectors: spare + 1,
+        }
     }
 }
 
@@ -110,20 +169,22 @@ pub(crate) struct Feed<'a, T> {
 }
 
 impl<'a, T: Real> Feed<'a, T> {
-    pub fn new(engine: &'a Engine) -> Self {
+    pub fn new(engine: &'a Engine) -> Result<Self> {
         let (level, pattern, layout) = (engine.level, &engine.chain.last, engine.layout());
-        Self { level, pattern, layout, rows: Scratch::new(layout.vectors), padded: Vec::new() }
+        Ok(Self { level, pattern, layout, rows: Scratch::new(layout.vectors)?, padded: Vec::new() })
     }
 
-    /// The chunks of a tile, in order.
+    /// The chunks of a tile that a plan walks, in order.
     #[inline]
-    pub fn chunks(&self, tile: &Tile<T>) -> impl DoubleEndedIterator<Item = Chunk> + use<T> {
+    pub fn chunks(&self, tile: &Tile<T>, plan: &Plan) -> impl Iterator<Item = Chunk> + use<T> {
         let end = |part| {
-            let wanted = tile.extent == Extent::Whole && self.pattern.steps(part) > 0;
+            let wanted =
+                tile.extent == Extent::Whole && plan.ends.is_none() && self.pattern.steps(part) > 0;
             wanted.then_some(Chunk { part, first: 0, raw_steps: 0 })
         };
         let (size, longest) = (self.layout.chunk_steps, tile.longest);
-        let body = (0..longest).step_by(size).map(move |first| Chunk {
+        let firsts = std::iter::successors(Some(0), move |first| Some(first + size));
+        let body = firsts.take_while(move |&first| first < longest).map(move |first| Chunk {
             part: Part::Body,
             first,
             raw_steps: size.min(longest - first),
@@ -132,24 +193,40 @@ impl<'a, T: Real> Feed<'a, T> {
     }
 
     pub fn load(&mut self, tile: &Tile<T>, chunk: Chunk) -> Steps<'_> {
-        let (mut count, mut phases) = (self.pattern.steps(chunk.part), &[][..]);
+        let (mut count, phased) = (self.pattern.steps(chunk.part), chunk.part == Part::Body);
         if chunk.part == Part::Body {
             with_simd!(self.level, simd => {
                 self.load_raw(simd, tile, chunk);
                 self.derive(simd, tile, chunk);
             });
-            (count, phases) = (count * chunk.raw_steps, &self.layout.phases);
+            count *= chunk.raw_steps;
         } else {
             with_simd!(self.level, simd => self.load_end(simd, tile, chunk.part));
         }
-        Steps { rows: &self.rows, stride: self.layout.stride, count, phases }
+        Steps { increments: &self.rows, stride: self.layout.stride as u32, count, phased }
     }
 
-    /// Subtracts each point from the next, eight values of each leg at a time, and transposes.
+    /// Aims at the next chunk of a long leg, or else at the start of the next tile of an array.
+    #[inline(always)]
+    pub fn look_past(&self, tile: &Tile<T>, chunk: Chunk, lookahead: &mut Lookahead) {
+        let (done, most) = (chunk.first + chunk.raw_steps, self.layout.chunk_steps);
+        let (first, points) = match tile.longest - done {
+            0 => (LANES * (tile.longest + 1), most.min(tile.longest) + 1),
+            left => (done + 1, most.min(left)),
+        };
+        let columns = self.pattern.columns;
+        let address = |lane: usize| {
+            let leg = &tile.legs[lane];
+            leg.stream.values.as_ptr().wrapping_add((leg.first + first) * columns)
+        };
+        lookahead.start(address, points * columns);
+    }
+
+    /// Subtracts each point from the next, a square of values and lanes at a time, and transposes.
     #[inline(always)]
     fn load_raw<S: Simd>(&mut self, simd: S, tile: &Tile<T>, chunk: Chunk) {
-        let columns = self.pattern.columns;
-        let count = (chunk.raw_steps * columns).next_multiple_of(LANES);
+        let (columns, width) = (self.pattern.columns, S::f64s::LEN);
+        let count = (chunk.raw_steps * columns).next_multiple_of(width);
         let needed = count + columns;
         let mut sources = [&[][..]; LANES];
         let mut all_fit = true;
@@ -168,39 +245,44 @@ impl<'a, T: Real> Feed<'a, T> {
                 }
             }
         }
-        let sources = sources.map(|source| &source[..needed]);
-        let ragged = tile.shortest < chunk.first + chunk.raw_steps;
-        let zero = f64x8::splat(simd, 0.0);
-        let mut remaining = zero;
-        if ragged {
-            remaining = tile.gather(|leg| leg.steps as f64).load(simd) - chunk.first as f64;
+        let sign = S::f64s::splat(simd, if self.pattern.summed { 0.0 } else { -1.0 });
+        let (rows, places) = (&mut *self.rows, &self.layout.places[..count]);
+        for source in &mut sources {
+            *source = &source[..needed];
         }
-        let sign = f64x8::splat(simd, if self.pattern.summed { 0.0 } else { -1.0 });
-        // The next chunk of a long leg, or else the same place in the next tile of an array.
-        let ahead = if chunk.first + chunk.raw_steps < tile.longest {
-            count
-        } else {
-            (LANES * (tile.longest + 1) - chunk.first) * columns
-        };
-        let rows = &mut *self.rows;
-        for (group, places) in self.layout.places[..count].as_chunks::<LANES>().0.iter().enumerate()
-        {
-            let at = group * LANES;
-            let mut increments = [zero; LANES];
-            for (increment, source) in increments.iter_mut().zip(sources) {
-                let (Some(before), Some(here)) =
-                    (source[at..].first_chunk(), source[at + columns..].first_chunk())
-                else {
-                    unreachable!("every source has the needed length")
-                };
-                prefetch(source.as_ptr().wrapping_add(at + columns + ahead));
-                *increment = T::load(simd, before).mul_add(sign, T::load(simd, here));
-            }
-            for (mut increment, &(place, step)) in transpose(increments).into_iter().zip(places) {
-                if ragged {
-                    increment = remaining.simd_gt(f64::from(step)).select(increment, zero);
+        for (group, places) in places.chunks_exact(width).enumerate() {
+            check_slots(places, rows);
+            let (before, here) = (group * width, group * width + columns);
+            for first_lane in (0..LANES / width).map(|round| round * width) {
+                let mut increments = [sign; LANES];
+                for lane in 0..width {
+                    let source = &sources[first_lane + lane][..needed];
+                    let here = T::read(simd, &source[here..here + width]);
+                    increments[lane] =
+                        T::read(simd, &source[before..before + width]).mul_add(sign, here);
                 }
-                rows[place as usize] = Lanes::of(increment);
+                let increments = transpose_square(simd, increments);
+                for at in 0..width {
+                    increments[at].write(&mut rows[places[at] as usize], first_lane);
+                }
+            }
+        }
+        if tile.shortest < chunk.first + chunk.raw_steps {
+            self.mask_ended(simd, tile, chunk);
+        }
+    }
+
+    /// Stills the legs that have ended.
+    #[inline(always)]
+    fn mask_ended<S: Simd>(&mut self, simd: S, tile: &Tile<T>, chunk: Chunk) {
+        let (rows, columns) = (&mut *self.rows, self.pattern.columns);
+        let (lengths, zero) =
+            (tile.gather(|leg| leg.steps as f64).load(simd), Lanes::ZERO.load(simd));
+        for step in tile.shortest.saturating_sub(chunk.first)..chunk.raw_steps {
+            let moves = lengths.simd_gt((chunk.first + step) as f64);
+            for &place in &self.layout.places[step * columns..][..columns] {
+                let increment = &mut rows[place as usize];
+                *increment = Lanes::of(moves.select(increment.load(simd), zero));
             }
         }
     }
@@ -243,19 +325,35 @@ impl<'a, T: Real> Feed<'a, T> {
 
     #[inline(always)]
     fn load_end<S: Simd>(&mut self, simd: S, tile: &Tile<T>, part: Part) {
-        let pattern = self.pattern;
-        let reaches = tile.gather(|leg| f64::from(leg.reaches(part)));
-        let durations = tile.durations();
-        for (channel, track) in pattern.tracks.iter().enumerate() {
-            let here = tile.gather(|leg| match leg.reaches(part) {
-                true => pattern.end_value(&leg.stream, part, track.column),
-                false => 0.0,
-            });
-            for step in 0..pattern.steps(part) {
-                let moved = pattern.moves(part, step)[channel].at(simd, here).mul(simd, reaches);
+        for channel in 0..self.pattern.channels() {
+            for step in 0..self.pattern.steps(part) {
                 self.rows[channel * self.layout.stride + step] =
-                    pattern.scaled(simd, channel, moved, durations);
+                    self.end_increment(simd, tile, (part, step), channel);
             }
+        }
+    }
+
+    /// How far a channel moves at a step of the head or tail, in the legs that reach that end.
+    #[inline(always)]
+    pub fn end_increment<S: Simd>(
+        &self,
+        simd: S,
+        tile: &Tile<T>,
+        (part, step): (Part, usize),
+        channel: usize,
+    ) -> Lanes {
+        let (pattern, form) = (self.pattern, self.pattern.moves(part, step)[channel]);
+        let column = pattern.tracks[channel].column;
+        if form == Form::ZERO {
+            return Lanes::ZERO;
+        }
+        let moved = tile.gather(|leg| match leg.reaches(part) {
+            true => form.at(simd, pattern.end_value(&leg.stream, part, column)),
+            false => 0.0,
+        });
+        match column == pattern.columns {
+            true => pattern.scaled(simd, channel, moved, tile.durations()),
+            false => moved,
         }
     }
 }

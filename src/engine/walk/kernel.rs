@@ -1,19 +1,18 @@
 //! The kernel: Horner's rule down a trie of words, a block of steps at a time, in eight streams.
 //!
 //! For a word `w` with last letter `x` and parent `p`, let `H[r](w) = S(w) / r! + H[r + 1](p) x`.
-//! A step adds `H[1](p) x` to `S(w)`. So a word needs only its parent's sums, and its coefficient
-//! is loaded and stored once a block. The sums of the last two levels never leave the registers.
+//! A step adds `H[1](p) x` to `S(w)`. So a word needs only its parent's sums, which are stored as
+//! rows over the block. Each pass keeps a few coefficients in registers while it runs along them.
 
-use fearless_simd::{Simd, f64x8, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::feed::{Phase, Steps};
-use crate::engine::plan::trie::Trie;
-use crate::simd::{Lanes, SimdLevel, Token, with_simd};
+use super::feed::Steps;
+use crate::engine::plan::pass::{BLOCK, Kind, Pass, Phase};
+use crate::engine::plan::schedule::Schedule;
+use crate::simd::{Lanes, SimdLevel, Vector, in_rounds, with_simd};
 
-/// The most steps in a block.
-pub(crate) const BLOCK: usize = 8;
-
-pub(crate) type Sums = [Lanes; BLOCK];
+/// One sum of one word, at each step of a block. The odd length spreads rows over the cache.
+pub(crate) type Row = [Lanes; BLOCK + 1];
 
 /// `1 / r!`
 pub(crate) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
@@ -27,310 +26,303 @@ pub(crate) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
     table
 };
 
-/// Whether three blocks of sums fit in the registers.
-fn has_wide_registers(level: SimdLevel) -> bool {
-    match level.token {
-        #[cfg(target_arch = "x86_64")]
-        Token::Avx512(_) => true,
-        Token::Portable(_) => false,
-        #[allow(unreachable_patterns, reason = "other machines have only the portable level")]
-        _ => false,
-    }
+/// At most [`BLOCK`] steps, and what the passes over them read and write.
+pub(crate) struct Block<'a> {
+    pub level: SimdLevel,
+    pub steps: Steps<'a>,
+    pub sums: &'a mut [Row],
+    pub state: &'a mut [Lanes],
 }
 
-/// The Horner sums of the branches above the current one: row `level`, column `r`.
-pub(crate) struct Stack<'a> {
-    pub sums: &'a mut [Sums],
-    pub stride: usize,
-}
-
-impl<'a> Stack<'a> {
-    pub fn vectors(depth: usize) -> usize {
-        (depth + 1) * depth.max(2) * BLOCK
-    }
-
-    pub fn new(depth: usize, scratch: &'a mut [Lanes]) -> Self {
-        let sums = scratch.as_chunks_mut().0;
-        for (r, root) in sums[..=depth].iter_mut().enumerate().skip(1) {
-            *root = [Lanes([INVERSE_FACTORIALS[r]; _]); BLOCK];
-        }
-        Self { sums, stride: depth + 1 }
-    }
-
-    #[inline(always)]
-    pub fn row(&mut self, level: usize) -> &mut [Sums] {
-        &mut self.sums[level * self.stride..][..self.stride]
-    }
-
-    /// The rows of a branch's parent and of the branch itself.
-    #[inline(always)]
-    pub fn rows(&mut self, level: usize) -> (&mut [Sums], &mut [Sums]) {
-        self.sums[(level - 1) * self.stride..].split_at_mut(self.stride)
-    }
-}
-
-/// A block of `T` steps.
+/// One step of a block, in the lanes from `lane` on.
 #[derive(Clone, Copy)]
-pub(crate) struct Block<'a, S, const T: usize, const PHASED: bool> {
+pub(crate) struct Cursor<S> {
     pub simd: S,
-    pub increments: &'a [Lanes],
-    /// Narrow, so that the compiler sees that indices cannot overflow.
-    pub stride: u32,
-    pub phases: &'a [Phase],
+    pub step: usize,
+    /// Cutting each row to this length shows the compiler that no step is out of bounds.
+    pub count: usize,
+    pub lane: usize,
 }
 
-/// Runs `$body` with `$moves`, a constant whose bit `t` says if `$letter` may move at step `t`.
-macro_rules! by_phase {
-    ($block:expr, $letter:expr, $moves:ident => $body:expr) => {
-        match $block.phase($letter) {
-            Phase::Any => {
-                const $moves: u8 = 0xff;
-                $body
-            }
-            Phase::Even => {
-                const $moves: u8 = 0x55;
-                $body
-            }
-            Phase::Odd => {
-                const $moves: u8 = 0xaa;
-                $body
-            }
-        }
-    };
-}
-
-impl<'a, S: Simd, const T: usize, const PHASED: bool> Block<'a, S, T, PHASED> {
+impl<S: Simd> Cursor<S> {
     #[inline(always)]
-    fn phase(self, letter: u32) -> Phase {
-        if PHASED { self.phases[letter as usize] } else { Phase::Any }
+    pub fn read<V: Vector<S>>(self, row: &[Lanes]) -> V {
+        V::read(self.simd, &row[..self.count][self.step], self.lane)
     }
 
     #[inline(always)]
-    pub fn row(self, letter: u32) -> &'a [Lanes] {
-        let start = letter as usize * self.stride as usize;
-        &self.increments[start..start + T]
-    }
-
-    #[inline(always)]
-    pub fn splat(self, value: f64) -> [f64x8<S>; T] {
-        [f64x8::splat(self.simd, value); T]
-    }
-
-    #[inline(always)]
-    pub fn load(self, values: &[Lanes]) -> [f64x8<S>; T] {
-        let mut loaded = self.splat(0.0);
-        for t in 0..T {
-            loaded[t] = values[t].load(self.simd);
-        }
-        loaded
-    }
-
-    #[inline(always)]
-    pub fn store(self, values: &[f64x8<S>; T], out: &mut [Lanes]) {
-        for t in 0..T {
-            out[t] = Lanes::of(values[t]);
-        }
-    }
-
-    /// Takes one coefficient through the block, and returns its value before each step.
-    #[inline(always)]
-    pub fn advance<const MOVES: u8>(
-        self,
-        coefficient: &mut Lanes,
-        first_sums: &[f64x8<S>; T],
-        x: &[f64x8<S>; T],
-    ) -> [f64x8<S>; T] {
-        let mut value = coefficient.load(self.simd);
-        let mut before = [value; T];
-        for t in 0..T {
-            before[t] = value;
-            if MOVES >> t & 1 == 1 {
-                value = first_sums[t].mul_add(x[t], value);
-            }
-        }
-        *coefficient = Lanes::of(value);
-        before
-    }
-
-    /// `H[r]` of a word at each step, from `H[r + 1]` of its parent.
-    #[inline(always)]
-    pub fn sums<const MOVES: u8>(
-        self,
-        r: usize,
-        parent: &[f64x8<S>; T],
-        x: &[f64x8<S>; T],
-        before: &[f64x8<S>; T],
-    ) -> [f64x8<S>; T] {
-        let mut sums = *before;
-        for t in 0..T {
-            if r != 1 {
-                sums[t] *= INVERSE_FACTORIALS[r];
-            }
-            if MOVES >> t & 1 == 1 {
-                sums[t] = parent[t].mul_add(x[t], sums[t]);
-            }
-        }
-        sums
-    }
-
-    /// Advances a branch, and returns `H[1]` and `H[2]`. All sums are stored if `keep`.
-    #[inline(always)]
-    pub fn branch<const MOVES: u8>(
-        self,
-        (parent, own): (&mut [Sums], &mut [Sums]),
-        (height, keep): (usize, bool),
-        coefficient: &mut Lanes,
-        letter: u32,
-    ) -> [[f64x8<S>; T]; 2] {
-        let (parent, own) = (&parent[..height + 2], &mut own[..height + 1]);
-        let x = self.load(self.row(letter));
-        let before = self.advance::<MOVES>(coefficient, &self.load(&parent[1]), &x);
-        for r in 3..height + 1 {
-            self.store(
-                &self.sums::<MOVES>(r, &self.load(&parent[r + 1]), &x, &before),
-                &mut own[r],
-            );
-        }
-        let second = self.sums::<MOVES>(2, &self.load(&parent[3]), &x, &before);
-        let first = self.sums::<MOVES>(1, &self.load(&parent[2]), &x, &before);
-        if keep {
-            self.store(&first, &mut own[1]);
-            self.store(&second, &mut own[2]);
-        }
-        [first, second]
-    }
-
-    #[inline(always)]
-    fn leaves(self, coefficients: &mut [Lanes], letters: &[u32], sums: &[f64x8<S>; T]) {
-        for (coefficient, &letter) in coefficients.iter_mut().zip(letters) {
-            let x = self.row(letter);
-            by_phase!(self, letter, M => self.advance::<M>(coefficient, sums, &self.load(x)));
-        }
-    }
-
-    #[inline(always)]
-    fn walk(self, trie: &Trie, stack: &mut Stack, state: &mut [Lanes]) {
-        let (mut state, mut letters) = (&mut state[..trie.len()], &trie.letters[..]);
-        let (mut twigs, mut stack) = (&trie.twigs[..], Stack { sums: stack.sums, ..*stack });
-        macro_rules! take {
-            ($count:expr) => {{
-                let (coefficients, own_letters);
-                (coefficients, state) = state.split_at_mut($count);
-                (own_letters, letters) = letters.split_at($count);
-                (coefficients, own_letters)
-            }};
-        }
-        for branch in &trie.branches {
-            let [first, second] = if branch.level == 0 {
-                [self.splat(1.0), self.splat(0.5)]
-            } else {
-                let (coefficient, letter) = take!(1);
-                let (rows, height) = (stack.rows(branch.level as usize), branch.height as usize);
-                let (coefficient, letter) = (&mut coefficient[0], letter[0]);
-                by_phase!(self, letter, M => {
-                    self.branch::<M>(rows, (height, height > 2), coefficient, letter)
-                })
-            };
-            if branch.leaves > 0 {
-                let (coefficients, letters) = take!(branch.leaves as usize);
-                self.leaves(coefficients, letters, &first);
-            }
-            let own_twigs;
-            (own_twigs, twigs) = twigs.split_at(branch.twigs as usize);
-            for &leaves in own_twigs {
-                // A twig has a leaf. Knowing that, the compiler keeps the sums in registers.
-                let (coefficients, letters) = take!(2 + leaves.wrapping_sub(1) as usize);
-                let x = self.row(letters[0]);
-                let mut sums = first;
-                by_phase!(self, letters[0], M => {
-                    let mut value = coefficients[0].load(self.simd);
-                    for t in 0..T {
-                        sums[t] = value;
-                        if M >> t & 1 == 1 {
-                            let x = x[t].load(self.simd);
-                            sums[t] = second[t].mul_add(x, value);
-                            value = first[t].mul_add(x, value);
-                        }
-                    }
-                    coefficients[0] = Lanes::of(value);
-                });
-                self.leaves(&mut coefficients[1..], &letters[1..], &sums);
-            }
-        }
+    pub fn write<V: Vector<S>>(self, vector: V, row: &mut [Lanes]) {
+        vector.write(&mut row[..self.count][self.step], self.lane);
     }
 }
 
-/// Cuts steps into blocks of nearly equal length: (first step, length).
-/// Blocks of phased steps keep even lengths.
-#[inline(always)]
-pub(crate) fn blocks(
-    level: SimdLevel,
-    steps: &Steps,
-) -> impl DoubleEndedIterator<Item = (usize, usize)> + use<> {
-    let (count, unit) = (steps.count, 1 + usize::from(!steps.phases.is_empty()));
-    let (longest, blocks) = match has_wide_registers(level) {
-        true => (BLOCK, count.div_ceil(BLOCK)),
-        false => (BLOCK / 2, count.div_ceil(BLOCK / 2)),
-    };
-    let mut length = longest;
-    // Shorten all blocks, then lengthen as many as it takes. This avoids a slow division.
-    while blocks * length > count {
-        length -= unit;
+impl Schedule {
+    /// The vectors that its sums need.
+    pub fn sum_vectors(&self) -> usize {
+        self.rows * (BLOCK + 1)
     }
-    let longer = (count - blocks * length) >> (unit - 1);
-    (0..blocks)
-        .map(move |i| (i * length + i.min(longer) * unit, length + unit * usize::from(i < longer)))
-}
-
-/// Takes the coefficients in `state` through one of the [`blocks`].
-#[inline(always)]
-pub(crate) fn walk_block(
-    level: SimdLevel,
-    trie: &Trie,
-    (steps, (first, length)): (&Steps, (usize, usize)),
-    stack: &mut Stack,
-    state: &mut [Lanes],
-) {
-    #[inline(never)]
-    fn block<const T: usize, const PHASED: bool>(
-        level: SimdLevel,
-        (trie, steps, first): (&Trie, &Steps, usize),
-        stack: &mut Stack,
-        state: &mut [Lanes],
-    ) {
-        let (increments, stride, phases) =
-            (&steps.rows[first..], steps.stride as u32, steps.phases);
-        with_simd!(level, simd => {
-            Block::<_, T, PHASED> { simd, increments, stride, phases }.walk(trie, stack, state)
-        });
-    }
-    let kernel = match (length, !steps.phases.is_empty()) {
-        (1, false) => block::<1, false>,
-        (2, false) => block::<2, false>,
-        (3, false) => block::<3, false>,
-        (4, false) => block::<4, false>,
-        (5, false) => block::<5, false>,
-        (6, false) => block::<6, false>,
-        (7, false) => block::<7, false>,
-        (_, false) => block::<8, false>,
-        (2, true) => block::<2, true>,
-        (4, true) => block::<4, true>,
-        (6, true) => block::<6, true>,
-        (_, true) => block::<8, true>,
-    };
-    kernel(level, (trie, steps, first), stack, state);
 }
 
 /// Takes the coefficients in `state` through `steps`.
-#[inline]
+#[inline(always)]
 pub(crate) fn walk(
     level: SimdLevel,
-    trie: &Trie,
-    steps: &Steps,
-    stack: &mut Stack,
-    state: &mut [Lanes],
+    schedule: &Schedule,
+    steps: Steps,
+    (sums, state): (&mut [Lanes], &mut [Lanes]),
+    mut after_pass: impl FnMut(),
 ) {
-    for block in blocks(level, steps) {
-        walk_block(level, trie, (steps, block), stack, state);
+    let mut block = Block { level, steps, sums: sums.as_chunks_mut().0, state };
+    for steps in steps.blocks(schedule.block) {
+        block.steps = steps;
+        for pass in &schedule.passes {
+            block.run(pass);
+            after_pass();
+        }
+    }
+}
+
+/// Evaluates `$body` with the number `$value` as the constant `$name`.
+macro_rules! with_constant {
+    ($value:expr, $name:ident in [$($each:literal)*] or $other:literal => $body:expr) => {
+        match $value {
+            $($each => {
+                const $name: usize = $each;
+                $body
+            })*
+            _ => {
+                const $name: usize = $other;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_constant;
+
+/// Evaluates `$body` with the numbers of a pass's words and leaves as constants.
+macro_rules! with_shape {
+    ($pass:expr, $words:ident, $leaves:ident in [$($each:literal)*] or $most:literal => $body:expr) => {
+        with_constant!($pass.words, $words in [1 2 3] or 4 => {
+            with_constant!($pass.leaves, $leaves in [$($each)*] or $most => $body)
+        })
+    };
+}
+pub(crate) use with_shape;
+
+impl Block<'_> {
+    pub fn run(&mut self, pass: &Pass) {
+        match (pass.kind, pass.phase) {
+            (Kind::Root, _) => {
+                with_constant!(pass.height, H in [1 2 3] or 0 => self.root::<H>(pass))
+            }
+            (Kind::Branches, _) => with_constant!(pass.words, K in [1] or 2 => {
+                with_constant!(pass.height, H in [2 3 4 5] or 0 => self.branches::<K, H>(pass))
+            }),
+            (Kind::Twigs, _) => {
+                with_shape!(pass, K, L in [1 2 3] or 4 => self.twigs::<K, L, false, false>(pass))
+            }
+            (Kind::KeptTwigs, Phase::Any) => {
+                with_shape!(pass, K, L in [0 1] or 2 => self.twigs::<K, L, true, false>(pass))
+            }
+            (Kind::KeptTwigs, _) => {
+                with_shape!(pass, K, L in [0 1] or 2 => self.twigs::<K, L, true, true>(pass))
+            }
+            (Kind::Leaves, _) => {
+                with_shape!(pass, K, L in [1 2 3] or 4 => self.leaves::<K, L>(pass))
+            }
+        }
+    }
+
+    /// `H` is the height, or 0 if that is only known at run time.
+    #[inline(never)]
+    fn root<const H: usize>(&mut self, pass: &Pass) {
+        with_simd!(self.level, simd => root::<_, H>(simd, self, pass));
+    }
+
+    #[inline(never)]
+    fn branches<const K: usize, const H: usize>(&mut self, pass: &Pass) {
+        with_simd!(self.level, simd => branches::<_, K, H>(simd, self, pass));
+    }
+
+    #[inline(never)]
+    fn twigs<const K: usize, const L: usize, const KEEP: bool, const PHASED: bool>(
+        &mut self,
+        pass: &Pass,
+    ) {
+        with_simd!(self.level, simd => twigs::<_, K, L, KEEP, PHASED>(simd, self, pass));
+    }
+
+    #[inline(never)]
+    fn leaves<const K: usize, const L: usize>(&mut self, pass: &Pass) {
+        with_simd!(self.level, simd => leaves::<_, K, L>(simd, self, pass));
+    }
+}
+
+/// The parent of a root is the empty word, whose sums are `1 / r!`.
+#[inline(always)]
+fn root<S: Simd, const H: usize>(simd: S, block: &mut Block, pass: &Pass) {
+    let height = if H == 0 { pass.height.into() } else { H };
+    let [x] = block.steps.rows(&pass.letters);
+    let own = &mut block.sums[pass.row as usize..][..height];
+    let weights = &INVERSE_FACTORIALS[1..height + 2];
+    let state = &mut block.state[pass.slot as usize..][..2];
+    let count = block.steps.count();
+    in_rounds!(S, Kind::Root.vectors(1, 0), V, lane => {
+        let (mut value, mut reach) = (V::read(simd, &state[0], lane), V::read(simd, &state[1], lane));
+        for step in 0..count {
+            let here = Cursor { simd, step, count, lane };
+            let x = here.read::<V<S>>(x);
+            for r in 0..height {
+                let before = if r == 0 { value } else { value * weights[r] };
+                here.write(x.mul_add(weights[r + 1], before), &mut own[r]);
+            }
+            value += x;
+            reach = reach.max(value.abs());
+        }
+        value.write(&mut state[0], lane);
+        reach.write(&mut state[1], lane);
+    });
+}
+
+#[inline(always)]
+fn branches<S: Simd, const K: usize, const H: usize>(simd: S, block: &mut Block, pass: &Pass) {
+    let height = if H == 0 { pass.height.into() } else { H };
+    let x = block.steps.rows::<K>(&pass.letters);
+    let (above, own) = block.sums.split_at_mut(pass.row as usize);
+    let mut parents = [&above[..0]; K];
+    for k in 0..K {
+        parents[k] = &above[pass.parents[k] as usize..][..height + 1];
+    }
+    let (own, weights) = (&mut own[..K * height], &INVERSE_FACTORIALS[1..height + 1]);
+    let state = &mut block.state[pass.slot as usize..][..K];
+    let count = block.steps.count();
+    in_rounds!(S, Kind::Branches.vectors(K, 0), V, lane => {
+        let mut values = read_all::<S, V<S>, K>(simd, state, lane);
+        for step in 0..count {
+            let here = Cursor { simd, step, count, lane };
+            for k in 0..K {
+                let (x, value) = (here.read::<V<S>>(x[k]), values[k]);
+                values[k] = here.read::<V<S>>(&parents[k][0]).mul_add(x, value);
+                for r in 0..height {
+                    let before = if r == 0 { value } else { value * weights[r] };
+                    let sum = here.read::<V<S>>(&parents[k][r + 1]).mul_add(x, before);
+                    here.write(sum, &mut own[k * height + r]);
+                }
+            }
+        }
+        write_all(&values, state, lane);
+    });
+}
+
+#[inline(always)]
+fn twigs<S: Simd, const K: usize, const L: usize, const KEEP: bool, const PHASED: bool>(
+    simd: S,
+    block: &mut Block,
+    pass: &Pass,
+) {
+    let (x, y) = (block.steps.rows::<K>(&pass.letters), block.steps.rows::<L>(&pass.leaf_letters));
+    let (above, own) = block.sums.split_at_mut(pass.row as usize);
+    let (mut parents, own) = ([&above[..0]; K], &mut own[..K]);
+    for k in 0..K {
+        parents[k] = &above[pass.parents[k] as usize..][..2];
+    }
+    let (state, leaf_state) = block.state[pass.slot as usize..][..K + K * L].split_at_mut(K);
+    let (first, stride) = if PHASED { block.steps.moving(pass.phase) } else { (0, 1) };
+    let count = block.steps.count();
+    in_rounds!(S, Kind::Twigs.vectors(K, L), V, lane => {
+        let mut values = read_all::<S, V<S>, K>(simd, state, lane);
+        let mut leaves = [values; L];
+        for l in 0..L {
+            leaves[l] = read_all::<S, V<S>, K>(simd, &leaf_state[l * K..], lane);
+        }
+        // While a word is still, its sum is its value.
+        for k in 0..if PHASED { K } else { 0 } {
+            values[k].write(&mut own[k][0], lane);
+        }
+        let mut step = first;
+        while step < count {
+            let here = Cursor { simd, step, count, lane };
+            let mut sums = values;
+            for k in 0..K {
+                let x = here.read::<V<S>>(x[k]);
+                sums[k] = here.read::<V<S>>(&parents[k][1]).mul_add(x, values[k]);
+                values[k] = here.read::<V<S>>(&parents[k][0]).mul_add(x, values[k]);
+                if KEEP {
+                    here.write(sums[k], &mut own[k]);
+                }
+                if PHASED {
+                    here.write(values[k], &mut own[k][1..]);
+                }
+            }
+            for l in 0..L {
+                let y = here.read::<V<S>>(y[l]);
+                for k in 0..K {
+                    leaves[l][k] = sums[k].mul_add(y, leaves[l][k]);
+                }
+            }
+            step += stride;
+        }
+        write_all(&values, state, lane);
+        for l in 0..L {
+            write_all(&leaves[l], &mut leaf_state[l * K..], lane);
+        }
+    });
+}
+
+#[inline(always)]
+fn leaves<S: Simd, const K: usize, const L: usize>(simd: S, block: &mut Block, pass: &Pass) {
+    let y = block.steps.rows::<L>(&pass.leaf_letters);
+    let mut parents = [&block.sums[0]; K];
+    for k in 0..K {
+        parents[k] = &block.sums[pass.parents[k] as usize];
+    }
+    let state = &mut block.state[pass.slot as usize..][..K * L];
+    let (first, stride) = block.steps.moving(pass.phase);
+    let count = block.steps.count();
+    in_rounds!(S, Kind::Leaves.vectors(K, L), V, lane => {
+        let mut leaves = [read_all::<S, V<S>, K>(simd, state, lane); L];
+        for l in 1..L {
+            leaves[l] = read_all::<S, V<S>, K>(simd, &state[l * K..], lane);
+        }
+        let mut step = first;
+        while step < count {
+            let here = Cursor { simd, step, count, lane };
+            // The shorter side is held in registers, while the other goes by.
+            for outer in 0..K.max(L) {
+                for inner in 0..K.min(L) {
+                    let (k, l) = if K > L { (outer, inner) } else { (inner, outer) };
+                    let (sum, y) = (here.read::<V<S>>(parents[k]), here.read::<V<S>>(y[l]));
+                    leaves[l][k] = sum.mul_add(y, leaves[l][k]);
+                }
+            }
+            step += stride;
+        }
+        for l in 0..L {
+            write_all(&leaves[l], &mut state[l * K..], lane);
+        }
+    });
+}
+
+#[inline(always)]
+pub(crate) fn read_all<S: Simd, V: Vector<S>, const N: usize>(
+    simd: S,
+    lanes: &[Lanes],
+    lane: usize,
+) -> [V; N] {
+    let mut vectors = [V::splat(simd, 0.0); N];
+    for i in 0..N {
+        vectors[i] = V::read(simd, &lanes[i], lane);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn write_all<S: Simd, V: Vector<S>, const N: usize>(
+    vectors: &[V; N],
+    lanes: &mut [Lanes],
+    lane: usize,
+) {
+    for i in 0..N {
+        vectors[i].write(&mut lanes[i], lane);
     }
 }

@@ -1,10 +1,12 @@
 //! Between lanes and rows.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::prelude::*;
 
 use crate::algebra::narrow_into;
-use crate::algebra::program::Slot;
-use crate::simd::{LANES, Lanes, Real, SimdLevel, prefetch, transpose, with_simd};
+use crate::algebra::program::{Slot, check_slots};
+use crate::simd::{
+    LANES, Lane, Lanes, Real, SimdLevel, Vector, prefetch, transpose_square, with_simd,
+};
 
 /// How many values ahead of its stores a row is fetched.
 const AHEAD: usize = 64;
@@ -25,57 +27,106 @@ pub(crate) fn store<O: Real>(
     rows: &mut [&mut [O]],
 ) -> Option<usize> {
     let width = columns.len();
-    if width < LANES {
+    if width < level.registers().width {
         return rows.iter_mut().enumerate().position(|(lane, row)| {
             !narrow_into(columns.iter().map(|&slot| slots[slot as usize].0[lane]), row)
         });
     }
-    let fits = with_simd!(level, simd => {
-           let mut fits = f64x8::splat(simd, 0.0).simd_le(O::LARGEST);
-           for group in 0..width.div_ceil(LANES) {
-               // The last group overlaps the one before it.
-               let first = (group * LANES).min(width - LANES);
-               let mut vectors = [f64x8::splat(simd, 0.0); LANES];
-               for (vector, &slot) in vectors.iter_mut().zip(&columns[first..first + LANES]) {
-                   *vector = slots[slot as usize].load(simd);
-                   fits &= vector.abs().simd_le(O::LARGEST);
-               }
-               let vectors = transpose(vectors);
-               for (lane, vector) in vectors.into_iter().enumerate() {
-                   if let Some(row) = rows.get_mut(lane) {
-                       if width > 2 * AHEAD {
-    prefetch(row.as_ptr().wrapping_add(first + AHEAD));
-    }
-                       O::store(vector, row[first..].first_chunk_mut().expect("rows are wide enough"));
-                   }
-               }
-           }
-           fits.to_bitmask()
-       });
-    Some(fits.trailing_ones() as usize).filter(|&lane| lane < rows.len())
+    let fits = with_simd!(level, simd => match rows.first_chunk_mut::<LANES>() {
+        Some(rows) => store_squares(simd, slots, columns, rows),
+        None => store_squares(simd, slots, columns, rows),
+    });
+    let overflows = |row: &&mut [O]| row.iter().any(|value| !value.widen().is_finite());
+    if fits { None } else { rows.iter().position(overflows) }
 }
 
-/// Reads `rows[i]` into lane `i`, and hands over each column. Spare lanes get zeros.
+/// Transposes a square of columns and lanes at a time. Returns `false` if any value may overflow.
 #[inline(always)]
-pub(crate) fn gather<S: Simd, T: Real>(simd: S, rows: &[&[T]], mut take: impl FnMut(usize, Lanes)) {
-    let (width, grouped) = (rows[0].len(), rows[0].len() / LANES * LANES);
-    for first in (0..grouped).step_by(LANES) {
-        let mut vectors = [f64x8::splat(simd, 0.0); LANES];
-        for (lane, vector) in vectors.iter_mut().enumerate() {
-            if let Some(values) = rows.get(lane).and_then(|row| row[first..].first_chunk()) {
-                prefetch(values.as_ptr().wrapping_add(AHEAD));
-                *vector = T::load(simd, values);
-            }
-        }
-        for (offset, vector) in transpose(vectors).into_iter().enumerate() {
-            take(first + offset, Lanes::of(vector));
+fn store_squares<S: Simd, O: Real>(
+    simd: S,
+    slots: &[Lanes],
+    columns: &[Slot],
+    rows: &mut [&mut [O]],
+) -> bool {
+    let (count, side) = (columns.len(), S::f64s::LEN);
+    let mut sizes = [S::f64s::splat(simd, 0.0); LANES];
+    let mut own: [&mut [O]; LANES] = Default::default();
+    let lanes = rows.len().min(LANES);
+    for lane in 0..LANES {
+        if let Some(row) = rows.get_mut(lane) {
+            own[lane] = &mut std::mem::take(row)[..count];
         }
     }
-    for column in grouped..width {
-        let mut lanes = Lanes::ZERO;
-        for (lane, row) in lanes.0.iter_mut().zip(rows) {
-            *lane = row[column].widen();
+    for group in 0..count.div_ceil(side) {
+        // The last group overlaps the one before it.
+        let first = (group * side).min(count - side);
+        let mut values = [&Lanes::ZERO; LANES];
+        for at in 0..side {
+            values[at] = &slots[columns[first..first + side][at] as usize];
         }
-        take(column, lanes);
+        for first_lane in (0..LANES).step_by(side) {
+            let mut vectors = [sizes[0]; LANES];
+            for at in 0..side {
+                vectors[at] = S::f64s::read(simd, values[at], first_lane);
+                // A NaN or an infinity stays in the sum.
+                sizes[at] = vectors[at].mul_add(vectors[at], sizes[at]);
+            }
+            let vectors = transpose_square(simd, vectors);
+            for at in 0..side {
+                if first_lane + at < lanes {
+                    O::write::<S>(vectors[at], &mut own[first_lane + at][first..first + side]);
+                }
+            }
+        }
+    }
+    for lane in 0..LANES {
+        if let Some(row) = rows.get_mut(lane) {
+            *row = std::mem::take(&mut own[lane]);
+        }
+    }
+    let mut fits = true;
+    for size in &sizes[..side] {
+        fits &= size.simd_lt(O::LARGEST).all_true();
+    }
+    fits
+}
+
+/// Adds `rows[i]` to lane `i` of the `columns` of `slots`.
+#[inline(always)]
+pub(crate) fn gather<S: Simd, T: Real>(
+    simd: S,
+    rows: &[&[T]],
+    columns: &[Slot],
+    slots: &mut [Lanes],
+) {
+    let side = S::f64s::LEN;
+    let grouped = columns.len() - columns.len() % side;
+    let mut own = [rows[0]; LANES];
+    own[..rows.len()].copy_from_slice(rows);
+    let wanted = Lanes(std::array::from_fn(|lane| f64::from(lane < rows.len())));
+    for (group, places) in columns.chunks_exact(side).enumerate() {
+        check_slots(places, slots);
+        for first_lane in (0..LANES / side).map(|round| round * side) {
+            let wanted = S::f64s::read(simd, &wanted, first_lane);
+            let mut vectors = [wanted; LANES];
+            for lane in 0..side {
+                vectors[lane] =
+                    T::read(simd, &own[first_lane + lane][..grouped][group * side..][..side]);
+            }
+            let vectors = transpose_square(simd, vectors);
+            for at in 0..side {
+                let slot = &mut slots[places[at] as usize];
+                vectors[at]
+                    .mul_add(wanted, S::f64s::read(simd, slot, first_lane))
+                    .write(slot, first_lane);
+            }
+        }
+    }
+    for (column, &slot) in columns.iter().enumerate().skip(grouped) {
+        let mut values = Lanes::ZERO;
+        for lane in 0..LANES {
+            values.0[lane] = own[lane][column].widen();
+        }
+        slots[slot as usize] = values.mul_add(simd, wanted, slots[slot as usize]);
     }
 }
