@@ -9,6 +9,7 @@ __all__ = [
     "Algebra",
     "Embedder",
     "Embedding",
+    "Operator",
     "Running",
     "Transform",
     "Window",
@@ -16,6 +17,7 @@ __all__ = [
     "are_alike",
     "lyndon_words",
     "merge_moments",
+    "padded_bounds",
     "pool_views",
     "shuffle",
     "simd_levels",
@@ -23,6 +25,9 @@ __all__ = [
     "standard_cut",
     "thread_count",
     "words",
+    "xla_close",
+    "xla_handler",
+    "xla_register",
 ]
 
 _Array: TypeAlias = NDArray[Any]
@@ -60,6 +65,17 @@ def shuffle(u: _Word, v: _Word) -> dict[_Word, int]: ...
 def small_call(
     x: object, depth: object, basis: object, n_jobs: object, cache: Callable[..., Transform]
 ) -> _Array | None: ...
+def padded_bounds(window: Window, points: int, lengths: _Ints) -> tuple[_Ints, _Ints]: ...
+def xla_handler() -> int: ...
+def xla_register(
+    key: str,
+    *,
+    native: Operator | None,
+    backward: bool,
+    n_jobs: int | None,
+    callback: Callable[[list[_Array]], list[_Array]],
+) -> None: ...
+def xla_close() -> None: ...
 def merge_moments(first: _Moments, second: _Moments) -> _Moments: ...
 
 @final
@@ -97,6 +113,7 @@ class Window:
     def queries(*, duration: float | None, streams: _Ints, times: _Array) -> Window: ...
     def count(self, batch: _Batch) -> int: ...
     def count_in(self, points: int) -> int: ...
+    def cadence(self) -> tuple[int, int] | None: ...
     def bounds(self, batch: _Batch) -> tuple[_Ints, _Ints, _Ints]: ...
 
 @final
@@ -151,6 +168,27 @@ class Algebra:
     def log(self, a: _Array, *, basis: str, out: _Array) -> None: ...
     def exp(self, a: _Array, *, basis: str, out: _Array) -> None: ...
     def covariance(self, expected: _Array, *, out: _Array) -> None: ...
+
+@final
+class Operator:
+    @staticmethod
+    def rows(transform: Transform, window: Window | None) -> Operator: ...
+    @staticmethod
+    def product(algebra: Algebra) -> Operator: ...
+    @staticmethod
+    def inverse(algebra: Algebra) -> Operator: ...
+    @staticmethod
+    def log(algebra: Algebra, basis: str) -> Operator: ...
+    @staticmethod
+    def exp(algebra: Algebra, basis: str) -> Operator: ...
+    def write(
+        self,
+        inputs: Sequence[_Array],
+        lengths: _Ints | None,
+        cotangent: _Array | None,
+        outs: Sequence[_Array],
+        n_jobs: int | None,
+    ) -> None: ...
 
 @disjoint_base
 class Running:

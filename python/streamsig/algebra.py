@@ -4,13 +4,13 @@ Every function is batched over leading axes, and finds the depth from the width 
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
-from itertools import count
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsig import _native
+from streamsig._transforms.algebras import algebra_of, cached_algebra
 from streamsig._transforms.settings import check_basis
 from streamsig._utils.arrays import as_floats
 from streamsig._utils.checks import as_integer, as_integer_tuple, checking
@@ -19,8 +19,6 @@ from streamsig._utils.typing import Reals
 from streamsig.errors import InvalidValue
 
 __all__ = ["covariance", "exp", "inverse", "log", "product", "shuffle"]
-
-_algebra = lru_cache(maxsize=16)(_native.Algebra)
 
 
 def product(a: ArrayLike, b: ArrayLike, channels: int) -> Reals:
@@ -36,7 +34,7 @@ def product(a: ArrayLike, b: ArrayLike, channels: int) -> Reals:
     a, b = _as_rows(a, "a"), _as_rows(b, "b")
     if a.shape[-1] != b.shape[-1]:
         raise InvalidValue(f"a has {a.shape[-1]} features, but b has {b.shape[-1]}")
-    algebra = _algebra_of(a, "a", channels)
+    algebra = algebra_of(a.shape[-1], "a", channels)
     with checking("b"):
         out = new_array(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
     a, b = (np.ascontiguousarray(np.broadcast_to(f, out.shape), out.dtype) for f in (a, b))
@@ -54,7 +52,7 @@ def inverse(a: ArrayLike, channels: int) -> Reals:
     array([-2.,  2.])
     """
     a = _as_rows(a, "a")
-    return _apply(_algebra_of(a, "a", channels).inverse, a, a.shape[-1:])
+    return _apply(algebra_of(a.shape[-1], "a", channels).inverse, a, a.shape[-1:])
 
 
 def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> Reals:
@@ -69,7 +67,7 @@ def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> Reals:
     array([1. , 1. , 0.5])
     """
     a = _as_rows(a, "a")
-    algebra = _algebra_of(a, "a", channels)
+    algebra = algebra_of(a.shape[-1], "a", channels)
     check_basis(basis)
     return _apply(partial(algebra.log, basis=basis), a, (algebra.width(basis),))
 
@@ -93,7 +91,7 @@ def exp(
     """
     rows = _as_rows(l, "l")
     check_basis(basis)
-    algebra = _algebra_of(rows, "l", channels, basis, depth)
+    algebra = algebra_of(rows.shape[-1], "l", channels, basis, depth)
     return _apply(partial(algebra.exp, basis=basis), rows, (algebra.width(None),))
 
 
@@ -123,8 +121,8 @@ def covariance(expected: ArrayLike, channels: int, depth: int) -> Reals:
     """
     rows, depth = _as_rows(expected, "expected"), as_integer(depth, "depth", 1)
     channels = as_integer(channels, "channels", 1)
-    _algebra_of(rows, "expected", channels)
-    algebra, size = _algebra(channels, 2 * depth), _algebra(channels, depth).width(None)
+    algebra_of(rows.shape[-1], "expected", channels)
+    algebra, size = cached_algebra(channels, 2 * depth), cached_algebra(channels, depth).width(None)
     if rows.shape[-1] < algebra.width(None):
         raise InvalidValue(
             f"expected has {rows.shape[-1]} features, but a covariance at depth {depth} needs an "
@@ -139,26 +137,6 @@ def _as_rows(values: ArrayLike, name: str) -> Reals:
     if not rows.ndim:
         raise InvalidValue(f"{name} is one number, but must have shape (..., features)")
     return rows
-
-
-def _algebra_of(
-    rows: Reals, name: str, channels: int, basis: str | None = None, depth: int | None = None
-) -> _native.Algebra:
-    channels, width = as_integer(channels, "channels", 1), rows.shape[-1]
-    depths = count(1) if depth is None else [as_integer(depth, "depth", 1)]
-    widths: list[int] = []
-    for tried in depths:
-        algebra = _algebra(channels, tried)
-        widths.append(algebra.width(basis))
-        if widths[-1] == width:
-            return algebra
-        if widths[-1] > width or widths[-2:] == [1, 1]:
-            break
-    kind = "signatures" if basis is None else f"log-signatures in the {basis} basis"
-    raise InvalidValue(
-        f"{name} has {width} features, but with {channels} channels, {kind} have "
-        f"{', '.join(map(str, widths))}, ... (level 0 is left out)"
-    )
 
 
 def _apply(operation: Callable[..., None], rows: Reals, shape: tuple[int, ...]) -> Reals:

@@ -1,8 +1,10 @@
 //! The truncated tensor algebra: products, inverses, logarithms and exponentials.
 
+mod adjoint;
 mod covariance;
 pub(crate) mod logarithm;
 pub(crate) mod program;
+mod series;
 pub(crate) mod space;
 pub(crate) mod tensor;
 
@@ -10,11 +12,12 @@ use once_cell::sync::OnceCell;
 
 pub use logarithm::Basis;
 use program::{Builder, Program, in_order};
+use series::Series;
 use space::Space;
 
 use crate::control::{Control, TASK_CYCLES};
 use crate::error::{Error, Result, check_length, zeros};
-use crate::simd::{Real, SimdLevel, with_simd};
+use crate::simd::{Real, SimdLevel};
 use crate::words::Shape;
 
 /// Operations on signatures of one channel count and depth.
@@ -146,7 +149,7 @@ impl Algebra {
         let space = Space::All(self.shape.clone());
         control.for_chunks(out, per_task * out_width, |start, out| {
             let (mut slots, mut picked) = (zeros(slot_count)?, zeros(out_width)?);
-            let (mut result, mut scratch) = (zeros(out_width)?, zeros(out_width)?);
+            let (mut result, mut series) = (zeros(out_width)?, self.series(operation, control)?);
             for (row, out) in (start / out_width..).zip(out.chunks_exact_mut(out_width)) {
                 for (&(name, values), slots) in inputs.iter().zip(slots.chunks_mut(in_width)) {
                     widen_row(name, values, row, slots)?;
@@ -156,20 +159,11 @@ impl Algebra {
                     let columns = program.columns.iter().map(|&slot| slots[slot as usize]);
                     picked.iter_mut().zip(columns).for_each(|(to, from)| *to = from);
                 }
-                match operation {
-                    Operation::Product => {
-                        space.product(self.level, slots.split_at(width), &mut result)
-                    }
-                    Operation::Inverse => {
-                        self.power_series(control, &slots, |_| -1.0, &mut result, &mut scratch)?
-                    }
-                    Operation::Exp(_) => {
-                        let ratio = |power| 1.0 / power as f64;
-                        self.power_series(control, &picked, ratio, &mut result, &mut scratch)?
-                    }
-                    Operation::Log(_) | Operation::Covariance => {
-                        std::mem::swap(&mut picked, &mut result)
-                    }
+                match (&mut series, program) {
+                    (None, None) => space.product(self.level, slots.split_at(width), &mut result),
+                    (None, Some(_)) => std::mem::swap(&mut picked, &mut result),
+                    (Some(series), None) => series.sum(&slots, &mut result)?,
+                    (Some(series), Some(_)) => series.sum(&picked, &mut result)?,
                 }
                 if !narrow_into(result.iter().copied(), out) {
                     return Err(Error::Overflow { stream: row });
@@ -201,23 +195,14 @@ impl Algebra {
         }))
     }
 
-    /// `r(1) (x + r(2) (x² + r(3) (x³ + ...)))`, where `r` is `ratio`.
-    fn power_series(
-        &self,
-        control: Control,
-        x: &[f64],
-        ratio: fn(usize) -> f64,
-        out: &mut [f64],
-        sum: &mut [f64],
-    ) -> Result<()> {
-        out.fill(0.0);
-        for power in (1..=self.shape.depth).rev() {
-            control.check()?;
-            sum.copy_from_slice(x);
-            with_simd!(self.level, simd => tensor::add_product(simd, &self.shape, x, out, sum));
-            out.iter_mut().zip(&*sum).for_each(|(out, sum)| *out = sum * ratio(power));
-        }
-        Ok(())
+    /// The series that an operation ends with, if it has one.
+    fn series<'a>(&self, operation: Operation, control: Control<'a>) -> Result<Option<Series<'a>>> {
+        let ratio: fn(usize) -> f64 = match operation {
+            Operation::Inverse => |_| -1.0,
+            Operation::Exp(_) => |power| 1.0 / power as f64,
+            Operation::Product | Operation::Log(_) | Operation::Covariance => return Ok(None),
+        };
+        Series::new(&self.shape, self.level, control, ratio).map(Some)
     }
 }
 

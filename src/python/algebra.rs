@@ -29,7 +29,7 @@ impl FromPyObject<'_, '_> for Basis {
 type Input<'a, 'py> = (&'static str, &'a Bound<'py, PyAny>);
 
 #[pyclass(frozen, module = "streamsig._native")]
-struct Algebra(crate::Algebra);
+pub(super) struct Algebra(pub crate::Algebra);
 
 impl Algebra {
     fn apply(&self, operation: Operation, arrays: &[Input], out: &Bound<PyAny>) -> PyResult<()> {

@@ -5,6 +5,7 @@ mod arrays;
 mod borrows;
 mod embeddings;
 mod errors;
+mod operators;
 mod pooling;
 mod running;
 mod threads;
@@ -47,5 +48,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         py.import("os")?.call_method("register_at_fork", (), Some(&hook.into_py_dict(py)?))?;
     }
     algebra::register(module)?;
+    operators::register(module)?;
     transform::register(module)
 }

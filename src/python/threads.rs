@@ -48,6 +48,29 @@ pub(super) fn thread_count(n_jobs: Option<isize>) -> PyResult<usize> {
     })
 }
 
+fn threads_for(n_jobs: Option<isize>, cycles: f64) -> PyResult<usize> {
+    let repaid = (cycles / THREAD_CYCLES) as usize;
+    Ok(if repaid < 2 { 1 } else { thread_count(n_jobs)?.min(repaid) })
+}
+
+/// [`run`] for a thread that does not have the GIL, and so cannot watch for signals.
+pub(super) fn run_unattached<R: Send>(
+    n_jobs: Option<isize>,
+    cycles: f64,
+    work: impl FnOnce(Control) -> crate::Result<R> + Send,
+) -> PyResult<R> {
+    check_jobs(n_jobs)?;
+    let threads = threads_for(n_jobs, cycles)?;
+    let control = Control { parallel: threads > 1, stop: None };
+    if threads == 1 {
+        return Ok(work(control)?);
+    }
+    let outcome = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build_scoped(ThreadBuilder::run, |pool| pool.install(|| work(control)));
+    Ok(outcome.map_err(|error| PyOSError::new_err(error.to_string()))??)
+}
+
 /// Runs `work`, which takes about so many `cycles`, in the cheapest way that `n_jobs` allows.
 pub(super) fn run<R: Send>(
     py: Python,
@@ -60,8 +83,7 @@ pub(super) fn run<R: Send>(
     if cycles < RELEASE_CYCLES {
         return Ok(work(inline)?);
     }
-    let repaid = (cycles / THREAD_CYCLES) as usize;
-    let threads = if repaid < 2 { 1 } else { thread_count(n_jobs)?.min(repaid) };
+    let threads = threads_for(n_jobs, cycles)?;
     if threads == 1 && cycles < WATCH_CYCLES {
         return Ok(py.detach(|| work(inline))?);
     }

@@ -7,6 +7,8 @@ use pyo3::prelude::*;
 
 use super::arrays::{Batch, times, with_streams};
 use super::borrows::Call;
+use super::errors::InvalidValue;
+use crate::streams::window::Cadence;
 use crate::{Queries, Real, Slice, Streams};
 
 type Integers<'py> = Bound<'py, PyArray1<i64>>;
@@ -31,6 +33,15 @@ impl Window {
                 work(crate::Window::Trailing { duration: *duration, at })
             }
         })
+    }
+
+    /// The window, unless it asks about times, which tensors do not have.
+    pub fn timeless(&self) -> PyResult<crate::Window<'_>> {
+        match &self.0 {
+            Rule::Plain(window) => Ok(*window),
+            Rule::Intervals(ranges) => Ok(crate::Window::Intervals(ranges)),
+            _ => Err(InvalidValue::new_err("tensors have no times, so a window cannot have `at`")),
+        }
     }
 
     pub fn slices<T: Real>(&self, call: &Call, streams: &Streams<T>) -> PyResult<Vec<Slice>> {
@@ -96,6 +107,14 @@ impl Window {
     /// The number of rows for one stream of so many points, once `count` has checked the window.
     fn count_in(&self, py: Python, points: usize) -> PyResult<usize> {
         self.with(&Call::new(py), |window| window.count_in(points))
+    }
+
+    /// The points that the first row needs, and those for each later row, unless rows are fixed.
+    fn cadence(&self) -> PyResult<Option<(usize, usize)>> {
+        Ok(match self.timeless()?.cadence() {
+            Cadence::Fixed(_) => None,
+            Cadence::Regular { first, step } => Some((first, step)),
+        })
     }
 
     /// Each row's stream (-1 if it has no points), first point, and one past its last.

@@ -50,5 +50,5 @@ def test_second_derivatives_are_refused():
 
 
 def test_errors_keep_their_type_outside_jit():
-    with pytest.raises(ValueError, match="NaN at stream 0, point 1"):
-        ssj.signature(np.array([0, np.nan]), 2)
+    with pytest.raises(ValueError, match="stream 0 has length 3"):
+        ssj.signature(np.zeros(2), 2, lengths=3)

@@ -66,6 +66,9 @@ def as_length(duration: object, name: str) -> int:
 
 def as_amount(duration: object, name: str) -> float:
     """A positive length in the unit of numeric times."""
+    # Plain numbers go round NumPy, which PyTorch's compiler cannot follow.
+    if isinstance(duration, (int, float)) and abs(duration) < 1e300:
+        return _positive(float(duration), duration, name)
     return _positive(float(as_floats(duration, name)), duration, name)
 
 

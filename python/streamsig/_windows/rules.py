@@ -136,12 +136,9 @@ class Intervals(Window):
             object.__setattr__(self, name, as_integer_tuple(getattr(self, name), name))
         if len(self.starts) != len(self.stops):
             raise InvalidValue(f"there are {len(self.starts)} starts, but {len(self.stops)} stops")
-        empty = np.flatnonzero(np.greater_equal(self.starts, self.stops))
-        if empty.size:
-            start, stop = self.starts[empty[0]], self.stops[empty[0]]
-            raise InvalidValue(
-                f"interval {empty[0]} runs from {start} to {stop}, so it has no points"
-            )
+        for i, (start, stop) in enumerate(zip(self.starts, self.stops, strict=True)):
+            if start >= stop:
+                raise InvalidValue(f"interval {i} runs from {start} to {stop}, so it has no points")
 
 
 @dataclass(frozen=True, eq=False)
