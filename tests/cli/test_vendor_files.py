@@ -199,9 +199,10 @@ def test_one_long_array_stays_in_the_budget(tmp_path):
 
 
 @on_linux
-def test_gigabytes_of_long_keys_stay_in_the_budget(tmp_path):
+@pytest.mark.parametrize("run_length", [10_000, 1])
+def test_gigabytes_of_long_keys_stay_in_the_budget(tmp_path, run_length):
     names = [f"{i:05}" * 2_000 for i in range(22)]
-    keys = pa.DictionaryArray.from_arrays(np.arange(220_000) // 10_000 % 22, names)
+    keys = pa.DictionaryArray.from_arrays(np.arange(220_000) // run_length % 22, names)
     rows = pa.table({"k": keys, "x": np.arange(220_000.0)})
     pq.write_table(rows, tmp_path / "in.parquet", store_schema=False)
     read, grown = map(
@@ -210,7 +211,7 @@ def test_gigabytes_of_long_keys_stay_in_the_budget(tmp_path):
     assert pq.read_table(tmp_path / "out.parquet").to_pydict() == {
         "k": names,
         "n_points": [10_000] * 22,
-        "S(x)": [9_999] * 22,
+        "S(x)": [9_999 if run_length > 1 else 9_999 * 22] * 22,
     }
     assert (read, grown < 200e6) == (220_000, True)
 

@@ -49,6 +49,7 @@ SAME = {
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "names": CLEAN.replace("id,time,bid_size", ' ID ,"Time",Bid Size'),
     "padding": CLEAN.replace(",", " , "),
+    "nul padding": CLEAN.replace("a,", "a\0\0,"),
     "quotes after spaces": CLEAN.replace("a,", ' "a",').replace("1.5", ' "1.5"'),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "notes": CLEAN.replace("\n", ',"two\nlines"\n'),

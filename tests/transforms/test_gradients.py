@@ -101,22 +101,22 @@ def test_gradients_of_queries_and_of_weighted_means(rng):
 
 
 def exact_gradient(x, depth, cotangent, point):
-    """In extended precision. Only the two steps beside the point depend on it."""
+    """Only the two steps beside the point depend on it, so only they are differenced."""
     before, after = (
         reference.levels(x[: max(point, 1)], depth),
         reference.levels(x[min(point + 1, len(x) - 1) :], depth),
     )
 
-    def loss(shift):
-        middle = np.array(x[max(point - 1, 0) : point + 2], np.longdouble)
-        middle[min(point, 1)] += shift
-        whole = reference.multiply(
-            reference.multiply(before, reference.levels(middle, depth)), after
-        )
-        return np.concatenate(whole[1:]) @ cotangent
+    def middle(shift):
+        points = x[max(point - 1, 0) : point + 2] - x[point]
+        points[min(point, 1)] += shift
+        return reference.levels(points, depth)
 
     def slope(unit):
-        return (8 * (loss(unit) - loss(-unit)) - (loss(2 * unit) - loss(-2 * unit))) / 12
+        levels = zip(*(middle(k * unit) for k in (1, -1, 2, -2)), strict=True)
+        change = [(8 * (a - b) - (c - d)) / 12 for a, b, c, d in levels]
+        whole = reference.multiply(reference.multiply(before, change), after)
+        return np.concatenate(whole[1:]) @ cotangent
 
     return np.array([slope(unit) for unit in np.eye(x.shape[1])])
 

@@ -40,7 +40,7 @@ def changes(before: Sequence[pa.Array], after: Sequence[pa.Array]) -> pa.Array:
 
 
 def with_column(table: pa.Table, name: Column, values: object) -> pa.Table:
-    column = values if isinstance(values, pa.ChunkedArray) else [values]
+    column = values if isinstance(values, pa.ChunkedArray | pa.Array) else pa.array(values)
     return table.set_column(table.schema.get_field_index(name), name, column)
 
 

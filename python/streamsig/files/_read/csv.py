@@ -170,6 +170,8 @@ class _OddLines:
 
 def _tidy(values: pa.Array) -> pa.Array:
     """Text without its padding, and null where none is left."""
+    if has_byte(values, b"\0"):  # as fixed-width exports pad
+        values = pc.utf8_rtrim(values, "\0")
     if has_byte(values, b" \t\xa0"):
         if has_byte(values, b'"'):  # after a space, the parser takes quotes for text
             values = pc.replace_substring_regex(values, r'^\s+"(.*)"\s*$', r"\1")

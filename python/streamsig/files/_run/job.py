@@ -29,6 +29,7 @@ from streamsig.files._read.rows import Rows
 from streamsig.files._run import long
 from streamsig.files._run.budget import Budget
 from streamsig.files._run.chunks import chunks, pieces
+from streamsig.files._run.codes import decoded, distinct_keys, encoded, long_keys
 from streamsig.files._run.order import Batches, OutOfOrder, ahead, checked, run_starts, sort
 from streamsig.files._run.progress import RowProgress
 from streamsig.files._run.workers import Run, Task
@@ -76,6 +77,8 @@ class Job:
         by, row_bytes = self.rows.by, 0 if self.expected else 8 * len(self.names)
         if not by or self.settings.window is not None or row_bytes > self.budget.sorted_row:
             raise OutOfOrder
+        if self._long_keys():
+            raise OutOfOrder
         keys = self._count_grouped_keys()
         if keys * row_bytes > self.counts["rows"] * 8 * len(self.rows.schema):
             raise OutOfOrder
@@ -88,9 +91,15 @@ class Job:
             yield pa.Table.from_batches([batch])
 
     def _from_any_order(self) -> Iterator[pa.Table]:
+        names = self._long_keys()
+        keys = distinct_keys(self._read(names), self.budget.stream) if names else {}
+        batches = encoded(self.progress.count(self._read(), "Sorting", self._total), keys)
         # By time too, which costs little more here and spares sorting each chunk.
-        batches = self.progress.count(self._read(), "Sorting", self._total)
-        return self._results(self._sort(batches, [*self.rows.by, *self.rows.time]))
+        rows = self._sort(batches, [*self.rows.by, *self.rows.time])
+        return self._results(decoded(rows, keys) if keys else rows)
+
+    def _long_keys(self) -> list[str]:
+        return long_keys(next(self._read(self.rows.by), None), self.rows.by)
 
     def _count_grouped_keys(self) -> int:
         """The number of keys, provided that none comes back after another."""
