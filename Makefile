@@ -2,8 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := pyproject.toml Cargo.toml $(shell find src -name '*.rs')
+WHEEL_TARGETS ?= x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
+CHECK_TARGETS ?= x86_64-pc-windows-msvc aarch64-apple-darwin
 
-.PHONY: demo test lint bench docs wheel-test everything
+.PHONY: demo test lint bench docs wheel-test wheels cross-check everything
 
 demo: .venv/.built
 	$(BIN)/python examples/demo.py
@@ -30,14 +32,37 @@ bench: everything .venv/.group-test
 docs: .venv/.built .venv/.group-docs
 	$(BIN)/mkdocs build --strict
 
-# Builds the wheel, and runs the main job from it in an empty environment elsewhere.
+# Installs a package in an empty environment elsewhere, and runs the main job from it.
+define try_package
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" \
+		&& $(abspath $(BIN)/python) -m venv env \
+		&& env/bin/pip install --quiet $(CURDIR)/dist/$(1) \
+		&& env/bin/python $(CURDIR)/examples/demo.py
+endef
+
 wheel-test: .venv/.built
 	rm -rf dist
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
-	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" \
-		&& $(abspath $(BIN)/python) -m venv env \
-		&& env/bin/pip install --quiet $(CURDIR)/dist/*.whl \
-		&& env/bin/python $(CURDIR)/examples/demo.py
+	$(call try_package,*.whl)
+
+# Portable wheels and the sdist, on Linux. Rust needs the standard library of each target.
+wheels: .venv/.group-wheels
+	rm -rf dist
+	for target in $(WHEEL_TARGETS); do \
+		case $$target in *linux*) tag="--compatibility manylinux2014";; *) tag=;; esac; \
+		PATH="$(abspath $(BIN)):$$PATH" maturin build --release --locked --zig $$tag \
+			--target $$target --out dist || exit 1; \
+	done
+	$(BIN)/maturin sdist --out dist
+	for wheel in dist/*manylinux*.whl; do $(BIN)/auditwheel show $$wheel || exit 1; done
+	$(BIN)/abi3audit --strict --summary dist/*.whl
+	$(call try_package,*manylinux*$(shell uname -m).whl)
+	$(call try_package,*.tar.gz)
+
+cross-check:
+	for target in $(CHECK_TARGETS); do \
+		PYO3_NO_PYTHON=1 cargo check --locked --all-features --target $$target || exit 1; \
+	done
 
 everything: .venv/.built .venv/.group-frameworks .venv/.group-peers
 

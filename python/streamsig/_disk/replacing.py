@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from streamsig._disk.paths import identity
 from streamsig._utils.typing import StrPath
@@ -30,7 +30,7 @@ def replacing(output: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ()) 
     check()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"the output's folder {target.parent} does not exist")
-    with tempfile.TemporaryDirectory(".partial", ".streamsig-", target.parent) as folder:
+    with _scratch_folder(target.parent) as folder:
         draft = Path(folder, "unfinished")
         yield draft
         with draft.open("rb+") as file:
@@ -39,3 +39,14 @@ def replacing(output: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ()) 
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+@contextmanager
+def _scratch_folder(parent: Path) -> Iterator[Path]:
+    # Not `tempfile`'s: on Windows, a file made there would stay readable by its owner alone.
+    folder = parent / f".streamsig-{uuid4().hex[:12]}.partial"
+    folder.mkdir(0o700 if os.name == "posix" else 0o777)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
