@@ -43,6 +43,23 @@ impl Embedder {
         if points == 0 { 0 } else { self.chain.points(points) }
     }
 
+    /// The gradient of one stream's raw points, from that of its embedded ones.
+    pub(crate) fn back<T: Real>(
+        &self,
+        control: Control,
+        streams: &Streams<T>,
+        stream: usize,
+        mut gradient: Vec<f64>,
+    ) -> Result<Vec<f64>> {
+        control.check()?;
+        let patterns: Vec<_> = self.chain.patterns().collect();
+        for (stage, pattern) in patterns.iter().enumerate().rev() {
+            let points = patterns[..stage].iter().fold(streams.points(stream), |n, p| p.points(n));
+            gradient = pattern.embed_back(points, &gradient);
+        }
+        Ok(gradient)
+    }
+
     /// Writes the embedded streams end to end.
     ///
     /// # Errors
@@ -52,11 +69,11 @@ impl Embedder {
         self.write_under(Control::INLINE, streams, out)
     }
 
-    pub(crate) fn write_under<T: Real>(
+    pub(crate) fn write_under<T: Real, O: Real>(
         &self,
         control: Control,
         streams: &Streams<T>,
-        mut out: &mut [T],
+        mut out: &mut [O],
     ) -> Result<()> {
         self.chain.check(streams.channels(), streams.times().is_some())?;
         let sizes = (0..streams.len()).map(|stream| self.points(streams.points(stream)));

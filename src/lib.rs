@@ -31,6 +31,7 @@ mod embedder;
 mod engine;
 mod error;
 mod interop;
+mod kernel;
 mod memory;
 #[cfg(feature = "python")]
 mod python;
@@ -45,6 +46,7 @@ pub use builder::TransformBuilder;
 pub use embedder::Embedder;
 pub use engine::routes::mean::Moments;
 pub use error::{Error, MAX_DEPTH, MAX_FEATURES, MAX_TERMS, Result};
+pub use kernel::{Kernel, KernelBuilder, Statistic};
 pub use running::{History, RunningSignature, Stamp};
 pub use simd::{Real, SimdLevel};
 pub use streams::{Embedding, Queries, Slice, Streams, Times, Window};

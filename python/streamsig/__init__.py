@@ -4,7 +4,7 @@ A signature turns a stream of any length into a fixed list of features that capt
 its events. Estimators are in `streamsig.learn`.
 """
 
-from streamsig import algebra, errors
+from streamsig import algebra, errors, kernels
 from streamsig._native import __version__
 from streamsig._stored.state import publish
 from streamsig._streams.container import Streams
@@ -48,6 +48,7 @@ __all__ = [
     "expected_signature",
     "expected_signature_vjp",
     "feature_names",
+    "kernels",
     "logsignature",
     "logsignature_vjp",
     "lyndon_words",

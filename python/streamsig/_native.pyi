@@ -9,6 +9,7 @@ __all__ = [
     "Algebra",
     "Embedder",
     "Embedding",
+    "Kernel",
     "Operator",
     "Running",
     "Transform",
@@ -48,6 +49,20 @@ class _Batch(Protocol):
     def offsets(self) -> NDArray[np.uintp] | None: ...
     @property
     def clock(self) -> _Array | None: ...
+
+class _Task(Protocol):
+    @property
+    def statistic(self) -> str: ...
+    @property
+    def out(self) -> _Array | None: ...
+    @property
+    def cotangent(self) -> _Floats | None: ...
+    @property
+    def wanted(self) -> tuple[bool, bool]: ...
+    @property
+    def progress(self) -> Callable[[int, int], None]: ...
+    @property
+    def n_jobs(self) -> int | None: ...
 
 __version__: str
 
@@ -115,6 +130,19 @@ class Window:
     def count_in(self, points: int) -> int: ...
     def cadence(self) -> tuple[int, int] | None: ...
     def bounds(self, batch: _Batch) -> tuple[_Ints, _Ints, _Ints]: ...
+
+@final
+class Kernel:
+    def __new__(
+        cls,
+        channels: int,
+        chain: _Chain,
+        bandwidth: float | None,
+        depth: int | None,
+        normalize: bool,
+        tolerance: float,
+    ) -> Self: ...
+    def evaluate(self, x: _Batch, y: _Batch | None, task: _Task) -> list[_Floats | None]: ...
 
 @final
 class Transform:

@@ -5,6 +5,7 @@ mod arrays;
 mod borrows;
 mod embeddings;
 mod errors;
+mod kernel;
 mod operators;
 mod pooling;
 mod running;
@@ -40,6 +41,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(threads::thread_count, module)?)?;
     module.add_class::<embeddings::Embedder>()?;
     module.add_class::<embeddings::Embedding>()?;
+    module.add_class::<kernel::Kernel>()?;
     module.add_class::<running::Running>()?;
     module.add_class::<windows::Window>()?;
     if cfg!(unix) {

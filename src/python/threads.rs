@@ -78,6 +78,17 @@ pub(super) fn run<R: Send>(
     cycles: f64,
     work: impl FnOnce(Control) -> crate::Result<R> + Send,
 ) -> PyResult<R> {
+    run_watched(py, n_jobs, cycles, &|_| Ok(()), work)
+}
+
+/// As [`run`], and calls `tick` now and then while long work goes on. Its error stops the work.
+pub(super) fn run_watched<R: Send>(
+    py: Python,
+    n_jobs: Option<isize>,
+    cycles: f64,
+    tick: &(dyn Fn(Python) -> PyResult<()> + Sync),
+    work: impl FnOnce(Control) -> crate::Result<R> + Send,
+) -> PyResult<R> {
     check_jobs(n_jobs)?;
     let inline = Control { parallel: false, stop: None };
     if cycles < RELEASE_CYCLES {
@@ -95,8 +106,10 @@ pub(super) fn run<R: Send>(
                 Ok(result) => return crate::Result::map_err(result, PyErr::from),
                 // The job panicked, and the scope is about to pass that on.
                 Err(RecvTimeoutError::Disconnected) => return Err(crate::Error::Interrupted.into()),
-                Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                    .inspect_err(|_| stop.store(true, Ordering::Relaxed))?,
+                Err(RecvTimeoutError::Timeout) => {
+                    Python::attach(|py| py.check_signals().and_then(|()| tick(py)))
+                        .inspect_err(|_| stop.store(true, Ordering::Relaxed))?
+                }
             }
         };
         let outcome = ThreadPoolBuilder::new().num_threads(threads).build_scoped(

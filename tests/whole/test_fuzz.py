@@ -21,7 +21,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import streamsig as ss
-from streamsig import algebra, evaluate, learn, market
+from streamsig import algebra, evaluate, kernels, learn, market
 from streamsig.errors import StreamsigError
 
 pytestmark = [
@@ -98,6 +98,13 @@ SPLITS = {"model": MODEL, "X": MANY, "y": LABELS, "test_size": 0.25, "groups": n
 SPLITS |= {"random_state": 0, "n_jobs": 1, "progress": False}
 BOOK = {"quotes": QUOTES, "time": "time", "by": "symbol", "min_points": 3, "bid": "bid"}
 WEIGHTED = ("X", "y", "sample_weight")
+KERNEL = CORE | {
+    "y": RAGGED,
+    "depth": None,
+    "bandwidth": None,
+    "normalize": True,
+    "tolerance": 1e-3,
+}
 CASES = {
     "signature": case(ss.signature, **CORE, window=None, out=np.empty((3, 6))),
     "list": case(ss.signature, x=RAGGED, depth=2, embed=["time"], words=[[0], [0, 1]]),
@@ -147,6 +154,14 @@ CASES = {
     "inverse": case(algebra.inverse, a=ROWS, channels=2),
     "log": case(algebra.log, a=ROWS, channels=2, basis="lyndon"),
     "exp": case(algebra.exp, l=ROWS[:, :3], channels=2, basis="lyndon", depth=2),
+    "gram": case(kernels.gram, **KERNEL),
+    "paired": case(kernels.paired, **KERNEL | {"y": X, "depth": 2, "normalize": False}),
+    "mmd": case(kernels.mmd, **KERNEL | {"bandwidth": 1.0}),
+    "score": case(kernels.score, **KERNEL | {"normalize": False}),
+    "gram_vjp": case(kernels.gram_vjp, **KERNEL | {"depth": 2}, cotangent=np.ones((3, 2))),
+    "paired_vjp": case(kernels.paired_vjp, **KERNEL | {"y": X}, cotangent=np.ones(3)),
+    "mmd_vjp": case(kernels.mmd_vjp, **KERNEL, cotangent=1.0),
+    "score_vjp": case(kernels.score_vjp, **KERNEL | {"bandwidth": 1.0}, cotangent=np.ones(2)),
     "shuffle": case(algebra.shuffle, u=[0, 1], v=np.array([1])),
     "covariance": case(algebra.covariance, expected=ROWS, channels=2, depth=1),
     "running_length": case(

@@ -1,0 +1,1 @@
+"""Signature kernels, as the public functions, the estimators and the frameworks share them."""

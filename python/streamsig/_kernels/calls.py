@@ -1,0 +1,129 @@
+"""A statistic of two sets of streams, from any input to the extension and back."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsig._kernels.settings import KernelSettings
+from streamsig._streams.batch import Batch, SameStreams, StreamsLike, as_batch
+from streamsig._streams.channels import in_channel_order
+from streamsig._transforms.gradients import as_cotangent, empty_like
+from streamsig._utils.memory import new_array
+from streamsig._utils.progress import Progress, on_terminal
+from streamsig._utils.threads import as_jobs
+from streamsig._utils.typing import Floats, Reals
+from streamsig.errors import InvalidValue
+
+Statistic: TypeAlias = Literal["gram", "paired", "mmd", "score"]
+Shape: TypeAlias = tuple[int, ...]
+# The gradients of `x` and `y`, each of the kind of its input, or None where there is none.
+Gradients: TypeAlias = tuple[SameStreams, SameStreams]
+
+
+class _Task(NamedTuple):
+    statistic: Statistic
+    out: Reals | None
+    cotangent: Floats | None
+    wanted: tuple[bool, bool]
+    progress: Callable[[int, int], None]
+    n_jobs: int | None
+
+
+def result_shape(statistic: Statistic, x: Shape, y: Shape | None) -> Shape:
+    """From the leading axes of `x` and `y`."""
+    if statistic == "gram":
+        return (*x, *(x if y is None else y))
+    if y is None:
+        raise InvalidValue(f"y is None, but {statistic} needs two sets of streams")
+    if statistic == "paired" and x != y:
+        raise InvalidValue(f"x and y must hold as many streams to pair, not {x} and {y}")
+    for name, shape in {"mmd": [("x", x), ("y", y)], "score": [("x", x)]}.get(statistic, []):
+        if not shape:
+            raise InvalidValue(
+                f"{name} is one stream, but {statistic} needs a sample; pass an array "
+                "(streams, points, channels), a list of 2-D streams, or Streams"
+            )
+    return () if statistic == "mmd" else y
+
+
+class KernelCall:
+    """A statistic of checked streams. The channels of `y` are matched to those of `x`."""
+
+    def __init__(
+        self,
+        statistic: Statistic,
+        settings: KernelSettings,
+        x: StreamsLike,
+        y: StreamsLike | None,
+        n_jobs: int | None = None,
+        *,
+        quiet: bool = False,
+    ) -> None:
+        self._statistic, self._n_jobs, self._quiet = statistic, as_jobs(n_jobs), quiet
+        first, second = as_batch(x), None if y is None else as_batch(y, "y")
+        self._given = [(x, first)] + ([] if y is None or second is None else [(y, second)])
+        self._shape = result_shape(statistic, first.shape, None if second is None else second.shape)
+        self._dtype = np.result_type(*(batch.dtype for _, batch in self._given))
+        known = first.names or first.channels
+        self._plan = settings.plan(first.names or _names_for(first, second))
+        self._x, self._y = _changed(first, self._dtype), None
+        self._order = np.arange(first.channels)
+        if second is not None:
+            channels = np.arange(second.channels)
+            self._order = in_channel_order(channels, second.names, known, "y", "x has")
+            self._y = _changed(second, self._dtype, self._order.tolist())
+
+    def values(self) -> Reals:
+        out = new_array(self._shape, self._dtype)
+        self._evaluate(out, None, (False, False))
+        return out
+
+    def gradients(
+        self,
+        cotangent: ArrayLike,
+        wanted: tuple[bool, bool] = (True, True),
+        out: Reals | None = None,
+    ) -> Gradients:
+        """The gradients of ``sum(cotangent * values)``. The values go to `out`, at little cost."""
+        seeds = np.asarray(as_cotangent(cotangent, self._shape, np.float64), np.float64)
+        flat = self._evaluate(out, seeds, wanted)
+        gradients: list[SameStreams] = [None, None]
+        for side, (given, batch) in enumerate(self._given):
+            if (values := flat[side]) is None:
+                continue
+            if np.abs(values).max(initial=0) > np.finfo(batch.dtype).max:
+                raise InvalidValue("the gradient overflows float32; scale down, or pass float64")
+            buffer, gradients[side] = empty_like(given, batch)
+            order = self._order if side else slice(None)
+            buffer.reshape(-1, batch.channels)[:, order] = values.reshape(-1, batch.channels)
+        return gradients[0], gradients[1]
+
+    def _evaluate(
+        self, out: Reals | None, cotangent: Floats | None, wanted: tuple[bool, bool]
+    ) -> list[Floats | None]:
+        shown = not self._quiet and on_terminal()
+        with Progress("compared {done:,} of {total:,} pairs of streams", shown) as progress:
+            task = _Task(self._statistic, out, cotangent, wanted, progress.update, self._n_jobs)
+            return self._plan.evaluate(self._x, self._y, task)
+
+
+def _names_for(first: Batch, second: Batch | None) -> tuple[str, ...] | int:
+    """Channels with no names take those of `y`, which an embedding may refer to."""
+    is_named = second is not None and second.channels == first.channels
+    return (second.names if second is not None and is_named else None) or first.channels
+
+
+def _changed(batch: Batch, dtype: np.dtype[np.floating], order: list[int] | None = None) -> Batch:
+    """The batch in this precision, with its channels in this order."""
+    moved = order is not None and order != sorted(order)
+    if batch.dtype == dtype and not moved:
+        return batch
+
+    def change(values: Reals) -> Reals:
+        return np.ascontiguousarray(values[..., order] if moved else values, dtype)
+
+    values = batch.values
+    changed = tuple(map(change, values)) if isinstance(values, tuple) else change(values)
+    return batch._replace(values=changed, dtype=dtype)
