@@ -26,7 +26,7 @@ lint: .venv/.group-lint everything
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml streamsig._native
 
 # `make bench ONLY="signatures online"` runs some of benches/bench_*.py.
-bench: everything .venv/.group-test
+bench: everything .venv/.group-test .venv/.group-bench
 	$(BIN)/python benches/run.py $(ONLY)
 
 docs: .venv/.built .venv/.group-docs

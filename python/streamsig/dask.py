@@ -160,7 +160,7 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
     if not hasattr(model, "merge"):
         raise InvalidType(f"model must be an ESRegressor, not {type(model).__name__}")
     accumulate = partial(_accumulate, clone(model))
-    settings = Settings.of(model.depth, embed=model.embed)
+    settings = Settings.of(1, embed=model.embed)
     if _is_frame(X, layout):
         if not isinstance(y, str):
             raise InvalidType("with a dataframe, y must be the name of the column of targets")

@@ -1,4 +1,4 @@
-"""Pictures of classifiers and paths. Each function draws on `ax`, or a new figure, and returns it.
+"""Pictures of models and paths. Each function draws on `ax`, or a new figure, and returns it.
 
 Names from the data are drawn as they are, never as Matplotlib's math.
 
@@ -7,7 +7,7 @@ Examples
 >>> import numpy as np
 >>> from matplotlib.figure import Figure
 >>> from streamsig import plots
->>> from streamsig.learn import SignatureLassoClassifier
+>>> from streamsig.learn import ESForecaster, SignatureLassoClassifier
 >>> y = np.tile([-1, 1], 20)
 >>> X = np.random.default_rng(0).normal(y[:, None], size=(40, 30)).cumsum(axis=1)
 >>> model = SignatureLassoClassifier(2).fit(X, y)
@@ -31,6 +31,7 @@ from sklearn.utils.validation import check_is_fitted
 from streamsig._samples.inputs import read_streams
 from streamsig._samples.labels import aligned, check_labels
 from streamsig._samples.scores import NAMES, scores_of
+from streamsig._samples.series import Series, read_series
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import match_channels
 from streamsig._transforms.forward import compute_rows, logsignature
@@ -41,17 +42,19 @@ from streamsig._utils.runs import ranges
 from streamsig._utils.typing import Array, Floats, Indices
 from streamsig.errors import InvalidValue
 from streamsig.evaluate import LearningCurve, RepeatedSplits
-from streamsig.learn import SignatureLassoClassifier
+from streamsig.learn import ESForecaster, SignatureLassoClassifier
 
 with needs("plot"):
     from matplotlib import pyplot
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.colors import to_rgba
+    from matplotlib.dates import ConciseDateFormatter
     from matplotlib.patches import Patch
 
 __all__ = [
     "coefficients",
+    "forecast",
     "learning_curve",
     "projection",
     "roc_curve",
@@ -302,6 +305,42 @@ def signed_area(
     ax.set_title(f"signed area {area:.3g}")
     _name_axes(ax, *(f"x{i}" if names is None else names[i] for i in channels))
     _legend(ax, [Patch(color=color, alpha=0.4) for color in ("C1", "C0")], ["positive", "negative"])
+    return ax
+
+
+def forecast(
+    model: ESForecaster,
+    series: Series,
+    exog: Series | None = None,
+    *,
+    channel: int | str = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """The end of one channel of a series, its forecast, and that forecast's 95% interval.
+
+    `series` and `exog` are as for the model's `forecast`. A pandas index of dates labels the axis.
+    """
+    mean, std = model.forecast(series, exog, return_std=True)
+    seen, names = read_series(series, None, model.channels_in_), model.channels_in_ or ()
+    if channel not in (*names, *range(model.n_features_in_)):
+        raise InvalidValue(f"channel must name or number a channel of series, not {channel!r}")
+    column, steps = names.index(channel) if isinstance(channel, str) else int(channel), len(mean)
+    times: Any = np.arange(len(seen.points) + steps)
+    if seen.dates is not None:
+        times = seen.dates.append(mean.index)
+        times = times.to_timestamp() if hasattr(times, "to_timestamp") else times
+    past = seen.points[-max(4 * steps, 3 * np.max(model.period_), 50) :, column]
+    # Both begin at the last value, so that a single step shows too.
+    mean = np.r_[past[-1], np.asarray(mean).reshape(steps, -1)[:, column]]
+    reach = 1.96 * np.r_[0.0, np.asarray(std).reshape(steps, -1)[:, column]]
+    ax, ahead = _axes(ax), times[-steps - 1 :]
+    lines = ax.plot(times[-steps - len(past) : -steps], past, "0.2", ahead, mean, "C0")
+    band = ax.fill_between(ahead, mean - reach, mean + reach, facecolor=("C0", 0.25))
+    if seen.dates is not None:
+        labels = ConciseDateFormatter(ax.xaxis.get_major_locator(), times.tz)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_formatter(labels)
+    _name_axes(ax, "step" if seen.dates is None else "", names[column] if names else "")
+    _legend(ax, [*lines, band], ["series", "forecast", "95% interval"])
     return ax
 
 

@@ -1,12 +1,13 @@
 import io
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
 import streamsig as ss
 from streamsig import evaluate, plots
-from streamsig.learn import SignatureLassoClassifier
+from streamsig.learn import ESForecaster, SignatureLassoClassifier
 
 # Matplotlib would hide the first from a legend, and fail to typeset the second.
 LABELS = np.array(["_low", r"a $\nope$"])
@@ -100,3 +101,24 @@ def test_the_shading_adds_up_to_the_signed_area(rng, ax):
 
 def test_a_flat_path_has_no_area(ax):
     assert plots.signed_area([[0, 1], [1, 1]], ax=ax).get_title() == "signed area 0"
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        None,
+        pd.period_range("2020-01", periods=80, freq="M"),
+        pd.date_range("2020-01-01", periods=80, tz="Asia/Tokyo"),
+    ],
+)
+def test_forecast(ax, rng, index):
+    series = pd.DataFrame(rng.normal(size=(80, 2)).cumsum(axis=0), index, LABELS.tolist())
+    model = ESForecaster(horizon=3, depth=1).fit(series)
+    mean, std = (np.asarray(each)[:, 1] for each in model.forecast(return_std=True))
+    past, ahead = plots.forecast(model, series.iloc[:, ::-1], channel=LABELS[1], ax=ax).lines
+    assert past.get_xydata()[-1].tolist() == ahead.get_xydata()[0].tolist()
+    np.testing.assert_allclose(ahead.get_ydata(), [series.iloc[-1, 1], *mean])
+    band = ax.collections[0].get_paths()[0].vertices
+    assert band[:, 1].max() == pytest.approx((mean + 1.96 * std).max())
+    with pytest.raises(ValueError, match="channel"):
+        plots.forecast(model, series, channel=2, ax=ax)

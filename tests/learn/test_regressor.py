@@ -5,13 +5,16 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.preprocessing import StandardScaler
 
 import streamsig as ss
 from streamsig import algebra
 from streamsig._samples import features as sample_features
+from streamsig._samples.features import Band
 from streamsig.learn import ESRegressor
+from streamsig.learn._least_squares.ridge import RIDGE_GRID, fit_ridge, ridge_errors
+from streamsig.learn._least_squares.summary import Folds, Moments, Summary
 
 
 @pytest.fixture
@@ -205,3 +208,76 @@ def test_bad_input(data):
     with pytest.raises(MemoryError, match="lower depth or target_depth"):
         ESRegressor(target_depth=8).fit(X[:9], X[:9]).predict_covariance(X)
     assert not hasattr(ESRegressor(), "predict_covariance")
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "lasso"}, {"alpha": 1.0}, {"penalty": None}])
+def test_predictions_stay_sane_far_from_the_training_streams(data, options):
+    X, y = data
+    held, pure = (ESRegressor(3, extrapolate=each, **options).fit(X, y) for each in (False, True))
+    np.testing.assert_allclose(held.predict(X), pure.predict(X), atol=1e-12)
+    far = 100 * X
+    assert np.abs(held.predict(far)).max() < 1.5 * np.abs(y).max()
+    assert np.abs(pure.predict(far)).max() > 100 * np.abs(y).max()
+    signatures = ss.signature(far, 3, embed=pure.embed)
+    np.testing.assert_allclose(pure.predict(far), signatures @ pure.coef_ + pure.intercept_)
+
+
+def test_an_exact_law_is_followed_beyond_the_training_streams(data):
+    X = data[0]
+    model = ESRegressor(2).fit(X, X[:, -1, 0] ** 2)
+    np.testing.assert_allclose(model.predict(10 * X), 100 * X[:, -1, 0] ** 2, atol=1e-3)
+
+
+def test_batches_have_the_bounds_of_one_fit(data):
+    X, y = data
+    first, second = (ESRegressor(2).partial_fit(X[rows], y[rows]) for rows in np.s_[:99, 99:])
+    expected = ESRegressor(2).fit(X, y).predict(9 * X)
+    np.testing.assert_allclose(first.merge(second).predict(9 * X), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["Covid3Month", "CardanoSentiment"])
+def test_no_split_of_real_data_is_much_worse_than_the_mean(example, data_dir, name):
+    streams, labels = zip(*(example("uea").load(name, s) for s in ("TRAIN", "TEST")), strict=True)
+    X, y = np.concatenate(streams), np.concatenate(labels).astype(float)
+    for train, test in ShuffleSplit(30, test_size=0.3, random_state=0).split(X):
+        misses = ESRegressor().fit(X[train], y[train]).predict(X[test]) - y[test]
+        assert np.linalg.norm(misses) < 1.5 * np.linalg.norm(y[train].mean() - y[test])
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize(
+    "change",
+    [{"alpha": None}, {"penalty": "lasso"}, {"depth": 1}, {"embed": ()}, {"target_depth": 2}],
+)
+def test_parameters_set_after_a_fit_change_nothing(data, method, change):
+    expected = ESRegressor(2, alpha=1.0).fit(*data)
+    model = getattr(ESRegressor(2, alpha=1.0), method)(*data).set_params(**change)
+    assert model.score(*data) == pytest.approx(expected.score(*data))
+    assert model.named_coef_ == pytest.approx(expected.named_coef_)
+
+
+def test_depth_adapts_to_the_channels_and_too_much_is_refused(rng):
+    X, y = rng.normal(size=(1000, 12, 20)), rng.normal(size=1000)
+    assert [ESRegressor().fit(X[:30, :, :n], y[:30]).depth_ for n in (5, 6, 20)] == [4, 3, 2]
+    with pytest.raises(MemoryError, match=r"depth=4.*204,204 features"):
+        ESRegressor(4).fit(X, y)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(200, 300), (300, 150), (30, 40), (40, 1)])
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_ridge_path_is_that_of_separate_fits(rng, rows, width, outputs):
+    X, y = rng.normal(size=(rows, width)) + 1, rng.normal(size=(rows, outputs))
+    band, folds = Band.empty(width + outputs), Folds.interleaved(rows, 4)
+    summary = Summary.of(X, y, band, np.ones(rows), folds)
+    errors = ridge_errors(summary)
+    for place in (0, 18, 24):
+        expected = 0
+        for fold in range(4):
+            train, test = folds.parts != fold, folds.parts == fold
+            peer = Ridge(train.sum() * RIDGE_GRID[place]).fit(X[train], y[train])
+            expected += np.square(peer.predict(X[test]).reshape(-1, outputs) - y[test]).sum(axis=0)
+        np.testing.assert_allclose(errors[place], expected, rtol=1e-8)
+    alphas = np.array([2.0, np.inf, 50.0])[:outputs]
+    coef, _ = fit_ridge(Moments.pool(summary.parts), width, alphas)
+    expected = [Ridge(min(a, 1e30)).fit(X, each).coef_ for a, each in zip(alphas, y.T, strict=True)]
+    np.testing.assert_allclose(coef.T, expected, atol=1e-10)

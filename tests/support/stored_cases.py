@@ -86,6 +86,16 @@ def forecaster(model):
     return [*model.forecast(return_std=True), *recent, model.alpha_]
 
 
+@case(lambda: learn.ESForecaster(horizon=3).fit(SERIES[:, 0] * np.resize([1, 3, 2, 7], 600)))
+def seasonal_forecaster(model):
+    return [*model.forecast(return_std=True), model.period_, model.coef_]
+
+
+@case(lambda: learn.ESRegressor(2).fit(X, np.sin(Y[:, 0])))
+def bounded_regressor(model):
+    return [model.predict(ss.Streams(VALUES * 50, [0, 10, 20]))]
+
+
 @case(
     lambda: learn.SignatureClassifier(2, random_state=0).fit(
         np.tile(VALUES.reshape(60, 10, 2), (101, 1, 1)), np.tile(LABELS, 101)

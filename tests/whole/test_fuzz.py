@@ -198,6 +198,7 @@ CASES = {
         **DATA,
         sample_weight=np.ones(24),
         depth=1,
+        extrapolate=False,
         penalty="ridge",
         alpha=None,
         cv=2,
@@ -220,6 +221,12 @@ CASES = {
         depth=1,
         penalty="ridge",
         alpha=None,
+    ),
+    "default_forecaster": case(
+        fitted(learn.ESForecaster, "predict", "forecast", fitting=("series", "exog")),
+        series=np.resize([1.0, 3.0, 2.0, 7.0], 40) * np.arange(10, 50),
+        exog=None,
+        new=np.arange(50.0),
     ),
     "two_sample_test": case(learn.two_sample_test, **CORE, y=MANY, permutations=9, random_state=0),
     "order_book_buckets": case(

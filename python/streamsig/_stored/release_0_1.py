@@ -5,6 +5,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, ClassVar
 
+import numpy as np
+
 # The key under which a stored record has its kind.
 KIND = "__record__"
 
@@ -63,4 +65,51 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         state["_order"] = {KIND: "channel_order", "known": state["channels"]}
     if "SignatureClassifier" in names and "_sharpness" in state:
         state["_inverse_temperature"] = state.pop("_sharpness")
+    if "ESRegressor" in names:
+        _upgrade_regressor(state)
+    if "ESForecaster" in names and "_mean" in state:
+        _upgrade_forecaster(state)
     return state
+
+
+def _record(kind: str, **fields: object) -> dict[str, Any]:
+    return {KIND: kind, **fields}
+
+
+def _upgrade_regressor(state: dict[str, Any]) -> None:
+    """It was the pure linear model, and kept no range of what it had seen."""
+    state["extrapolate"] = True
+    if "_summary" not in state:
+        return
+    layout = {key.replace(" ", "_"): value for key, value in state.pop("_layout").items()}
+    method = {name: state[name] for name in ("penalty", "alpha", "extrapolate")}
+    summaries = {"summary": state.pop("_summary"), "products": state.pop("_products")}
+    state["_problem"] = _record("regression_problem", **layout)
+    state["_method"] = _record("regression_method", **method)
+    state["_evidence"] = _record("regression_evidence", **summaries, extent=None)
+    solved = {
+        name: state.pop(f"_{name}") for name in ("linear", "covariance") if f"_{name}" in state
+    }
+    if "linear" in solved and ("covariance" in solved or not summaries["products"]):
+        state["_solution"] = _record(
+            "regression_solution", **{"covariance": None} | solved, bounds=None
+        )
+
+
+def _upgrade_forecaster(state: dict[str, Any]) -> None:
+    """Each step was regressed directly, from the last value if it wandered, with no memory."""
+    features, horizon = state.pop("_features"), len(state["alpha_"])
+    center, unit, ones = features.pop("center"), features.pop("unit"), np.ones(horizon)
+    own = {"intercept": 0 * ones, "response": np.eye(1, horizon)[0], "period": 0}
+    memory = {"memory": _record("fading_variance", unit=1.0, weights=ones[:1]), "inflation": ones}
+    state["_model"] = _record(
+        "series_model",
+        scale=_record("series_scale", center=center, unit=unit, bend=0 * unit, lowest=0 * unit),
+        autoregressions=[
+            _record("autoregression", coef=wandering * ones[None], **own)
+            for wandering in features["wandering"][: state["n_features_in_"]]
+        ],
+        features=features,
+        corrections=state.pop("_mean"),
+        variances=[variance | memory for variance in state.pop("_variances")],
+    )

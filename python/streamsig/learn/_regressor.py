@@ -1,9 +1,9 @@
 """Expected-signature regression: a linear map from one signature to numbers, or to another."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,26 +11,29 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import mean_squared_error, r2_score
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from streamsig._samples.features import Band, Features, chunks, in_float64, signature_features
-from streamsig._samples.inputs import read_streams
+from streamsig._samples.features import chunks, in_float64
 from streamsig._samples.labels import aligned, check_weights
 from streamsig._samples.splits import CrossValidation
 from streamsig._streams.batch import StreamsLike
-from streamsig._streams.container import Streams, channels_of, match_channels
+from streamsig._streams.container import Streams
 from streamsig._transforms.embeddings import Embed, as_chain
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.names import names_for
 from streamsig._transforms.settings import Settings
-from streamsig._utils.checks import as_integer, checking
-from streamsig._utils.typing import Floats
+from streamsig._utils.checks import as_flag, as_integer
+from streamsig._utils.typing import Channels, Floats
 from streamsig.errors import InvalidType, InvalidValue, TooLarge
 from streamsig.learn._base import StreamEstimator
-from streamsig.learn._least_squares.blas import blas_threads_for
-from streamsig.learn._least_squares.covariance import SIZE_LIMIT, CovarianceModel, products
-from streamsig.learn._least_squares.linear import LinearModel, check_penalty, solve
-from streamsig.learn._least_squares.summary import Folds, Moments, Summary
+from streamsig.learn._least_squares.covariance import SIZE_LIMIT
+from streamsig.learn._least_squares.linear import check_penalty
+from streamsig.learn._least_squares.size import resolve_depth
+from streamsig.learn._least_squares.summary import Folds
+from streamsig.learn._regression.evidence import Evidence, Method, Sample, Solution
+from streamsig.learn._regression.problem import Problem, Targets, read_targets
+
+_DEFAULT_WIDTH = 2000
 
 
 class FitStatistics(NamedTuple):
@@ -48,13 +51,17 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    depth : int, default=4
-        The length of the longest words of the input.
+    depth : int, optional
+        The length of the longest words of the input. By default 4, or as much less as keeps to
+        2,000 features.
     embed : embedding or sequence of them, default=("time", "basepoint")
     penalty : {"ridge", "lasso", None}, default="ridge"
         On the standardized features. None is minimum-norm least squares, by SVD.
     alpha : float, optional
         As in scikit-learn's ``Ridge`` and ``Lasso``. By default it is chosen by validation.
+    extrapolate : bool, default=False
+        By default, features and predictions are held to their training ranges, which widen as the
+        fit nears an exact one. True gives the pure linear model.
     target_depth : int, optional
         If given, `y` holds streams, and the targets are their signatures to this depth.
     target_embed : embedding or sequence of them, optional
@@ -67,10 +74,11 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     Attributes
     ----------
     coef_ : array of shape (features,) or (targets, features)
-        For the raw signature: predictions are ``signature @ coef_.T + intercept_``.
+        For the raw signature: the linear model is ``signature @ coef_.T + intercept_``.
     intercept_ : float or array of shape (targets,)
     named_coef_ : dict
         `coef_` by feature name.
+    depth_ : int
     alpha_ : float
         The penalty used. The LASSO on several targets has an array, with one for each.
     target_names_ : list of str
@@ -89,17 +97,18 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     1.0
     """
 
-    _layout: dict[str, Any]  # what batches and merged models must agree on
-    _summary: Summary
-    _products: Summary | None
+    _problem: Problem
+    _method: Method
+    _evidence: Evidence
 
     def __init__(
         self,
-        depth: int = 4,
+        depth: int | None = None,
         *,
         embed: Embed = ("time", "basepoint"),
         penalty: str | None = "ridge",
         alpha: float | None = None,
+        extrapolate: bool = False,
         target_depth: int | None = None,
         target_embed: Embed = (),
         cv: CrossValidation = 5,
@@ -109,6 +118,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         self.embed = embed
         self.penalty = penalty
         self.alpha = alpha
+        self.extrapolate = extrapolate
         self.target_depth = target_depth
         self.target_embed = target_embed
         self.cv = cv
@@ -116,9 +126,9 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
 
     def fit(self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on the streams `X`. `y` holds numbers or, with `target_depth`, streams."""
-        self._forget("_summary", "target_names_")
+        self._forget("_evidence", "target_names_")
         self._accumulate(X, y, sample_weight)
-        _ = self._linear, self._covariance
+        self._solution = self._evidence.solve(self._method)
         return self
 
     def partial_fit(
@@ -139,22 +149,18 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         for model in (self, other):
             check_is_fitted(model)
             model._require_interleaved()
-        _require_same(self._layout, other._layout, "the other model")
+        self._problem.require_same(other._problem, "the other model")
         if self._clock and other._clock and self._clock.timed != other._clock.timed:
             raise InvalidValue("one model was fitted on streams with times, and the other without")
-        with blas_threads_for(self._summary.width):
-            self._summary = self._summary.then(other._summary)
-            if self._products and other._products:
-                self._products = self._products.then(other._products)
+        self._evidence = self._evidence.then(other._evidence)
         self._forget()
         return self
 
     def predict(self, X: StreamsLike) -> Floats:
         """The conditional mean of `y` or, with `target_depth`, its expected signature."""
         streams = self._check_streams(X, reset=False)
-        linear = self._linear
-        predictions = self._map(streams, linear.predict, linear.level.shape)
-        return predictions[:, 0] if self._layout["y shape"] == () else predictions
+        predictions = self._map(streams, self._solution.predict, self._solution.linear.level.shape)
+        return predictions[:, 0] if self._problem.y_shape == () else predictions
 
     @available_if(lambda self: self.target_depth is not None)  # type: ignore[untyped-decorator]
     def predict_covariance(self, X: StreamsLike) -> Floats:
@@ -163,12 +169,13 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         Each matrix is positive definite.
         """
         streams = self._check_streams(X, reset=False)
-        if self._covariance is None:
+        covariance = self._solution.covariance
+        if covariance is None:
             raise TooLarge(
                 f"the covariance is modeled only while features times pairs of target features is "
                 f"at most {SIZE_LIMIT:,}; lower depth or target_depth"
             )
-        return self._map(streams, self._covariance.predict, 2 * self._linear.level.shape)
+        return self._map(streams, covariance.predict, 2 * self._solution.linear.level.shape)
 
     def score(
         self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None = None
@@ -187,65 +194,91 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         """
         predictions = self.predict(X)
         y, sample_weight = aligned(X, y, "y"), aligned(X, sample_weight, "sample_weight")
-        targets, _ = self._read_targets(y, len(predictions), self._layout["y shape"])
-        truth = self._target_rows(targets)[0]
-        used = ~self._linear.targets.constant
-        if self.target_depth is None or not used.any():
+        as_streams = self._problem.target_depth is not None
+        targets, _ = read_targets(y, len(predictions), as_streams, self._problem)
+        truth = self._problem.target_rows(targets, self.n_jobs)[0]
+        used = ~self._solution.linear.targets.constant
+        if not as_streams or not used.any():
             used = np.ones_like(used)
         pair = truth[:, used], predictions.reshape(len(truth), -1)[:, used]
         r2 = r2_score(*pair, sample_weight=sample_weight, multioutput="raw_values")
         count = len(truth) if sample_weight is None else np.count_nonzero(sample_weight)
-        spare = count - 1 - self._linear.freedom[used]
+        spare = count - 1 - self._solution.linear.freedom[used]
         adjusted = 1 - (1 - r2) * (count - 1) / np.where(spare > 0, spare, np.nan)
         mse = mean_squared_error(*pair, sample_weight=sample_weight)
         return FitStatistics(float(mse), float(r2.mean()), float(adjusted.mean()))
 
     @property
     def coef_(self) -> Floats:
-        coef = self._linear.coef.T
-        return coef[0] if self._layout["y shape"] == () else coef
+        coef = self._solution.linear.coef.T
+        return coef[0] if self._problem.y_shape == () else coef
 
     @property
     def intercept_(self) -> Any:
-        intercept = self._linear.level - self._linear.center @ self._linear.coef
-        return float(intercept[0]) if self._layout["y shape"] == () else intercept
+        linear = self._solution.linear
+        intercept = linear.level - linear.center @ linear.coef
+        return float(intercept[0]) if self._problem.y_shape == () else intercept
 
     @property
     def named_coef_(self) -> dict[str, Any]:
         coef = self.coef_.T
-        names = names_for(self._settings, self._channels)
+        names = names_for(self._problem.settings, self._channels)
         return dict(zip(names, coef.tolist() if coef.ndim == 1 else coef, strict=True))
 
     @property
-    def alpha_(self) -> Any:
-        alphas = self._linear.alpha
-        return alphas if self.penalty == "lasso" and len(alphas) > 1 else float(alphas[0])
-
-    @cached_property
-    def _linear(self) -> LinearModel:
+    def depth_(self) -> int:
         check_is_fitted(self)
-        with blas_threads_for(min(self._summary.width, self._summary.rows)):
-            return solve(self._summary, self.penalty, self.alpha, shared=True)
+        return self._problem.depth
+
+    @property
+    def alpha_(self) -> Any:
+        alphas = self._solution.linear.alpha
+        return alphas if self._method.penalty == "lasso" and len(alphas) > 1 else float(alphas[0])
 
     @cached_property
-    def _covariance(self) -> CovarianceModel | None:
-        with blas_threads_for(self._summary.width):
-            return CovarianceModel.fit(self._products) if self._products else None
+    def _solution(self) -> Solution:
+        """Batches and merges leave it to the first use, since most are followed by another."""
+        check_is_fitted(self)
+        return self._evidence.solve(self._method)
 
     def _forget(self, *names: str) -> None:
-        for name in ("_linear", "_covariance", *names):
+        for name in ("_solution", *names):
             self.__dict__.pop(name, None)
 
     def _accumulate(self, X: StreamsLike, y: StreamsLike, sample_weight: ArrayLike | None) -> None:
-        """Add streams to the summaries, which change only if all of them are accepted."""
+        """Add streams to the evidence, which changes only if all of them are accepted."""
         check_penalty(self.penalty, self.alpha)
-        first = not self.__sklearn_is_fitted__()
-        streams = self._check_streams(X, reset=first)
+        method = Method(self.penalty, self.alpha, as_flag(self.extrapolate, "extrapolate"))
+        earlier = self._evidence if self.__sklearn_is_fitted__() else None
+        streams = self._check_streams(X, reset=not earlier)
         if not len(streams):
             return
-        known = None if first else self._layout["y shape"]
-        targets, shape = self._read_targets(aligned(X, y, "y"), len(streams), known)
-        weights = check_weights(streams, sample_weight)
+        known, target_depth = self._problem if earlier else None, self.target_depth
+        if target_depth is not None:
+            target_depth = as_integer(target_depth, "target_depth", 1)
+        targets, shape = read_targets(aligned(X, y, "y"), len(streams), bool(target_depth), known)
+        sample = self._sample(streams, targets, check_weights(streams, sample_weight))
+        embed, rows = as_chain(self.embed), len(streams) + (earlier.summary.rows if earlier else 0)
+        letters = len(Settings.of(1, embed=embed).letters(self._channels))
+        problem = Problem(
+            channels=self._channels,
+            depth=resolve_depth(self.depth, letters, rows, _DEFAULT_WIDTH),
+            embed=embed,
+            y_shape=shape,
+            target_depth=target_depth,
+            target_embed=as_chain(self.target_embed),
+            number_of_folds=sample.folds.roles.shape[1],
+        )
+        if known:
+            known.require_same(problem, "this batch")
+        self._evidence = Evidence.gather(earlier, sample, problem, method, self.n_jobs)
+        self._problem, self._method = problem, method
+        if target_depth:
+            self.target_names_ = names_for(problem.target_settings, cast(Channels, shape))
+        self._forget()
+
+    def _sample(self, streams: Streams, targets: Targets, weights: Floats) -> Sample:
+        """Those that have weight, in their folds."""
         folds = Folds.of(self.cv, len(streams))
         if not weights.all():
             kept = np.flatnonzero(weights)
@@ -253,119 +286,15 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
             folds = Folds.of(self.cv, len(kept)) if isinstance(self.cv, Integral) else folds[kept]
         if self.target_depth is None and (self.penalty is None or self.alpha is not None):
             folds = Folds.interleaved(len(streams), 1)
-        layout = {
-            "channels": self._channels,
-            "depth": self.depth,
-            "embed": as_chain(self.embed),
-            "y shape": shape,
-            "target_depth": self.target_depth,
-            "target_embed": as_chain(self.target_embed),
-            "number of folds": folds.roles.shape[1],
-        }
-        if not first:
-            _require_same(self._layout, layout, "this batch")
-        width = self._signatures(streams[:1]).shape[1]
-        with blas_threads_for(width):
-            self._summary, self._products = self._summaries(streams, targets, weights, folds, width)
-        self._layout = layout
-        if self.target_depth is not None:
-            self.target_names_ = names_for(self._target_settings, shape)
-        self._forget()
-
-    def _summaries(
-        self, streams: Streams, targets: Any, weights: Floats, folds: Folds, width: int
-    ) -> tuple[Summary, Summary | None]:
-        first = not self.__sklearn_is_fitted__()
-        outputs = self._target_rows(targets[:1])[0].size
-        pairs = outputs * (outputs + 1) // 2
-        with_covariance = self.target_depth is not None and width * pairs <= SIZE_LIMIT
-
-        @lru_cache(maxsize=1)
-        def chunk(start: int, stop: int) -> tuple[Features, Floats, Band]:
-            features = signature_features(self._settings, streams[start:stop], self.n_jobs)
-            return features, *self._target_rows(targets[start:stop])
-
-        def summarize(convert: Callable[[Floats, Floats, Band], tuple[Floats, Band]]) -> Summary:
-            def one(rows: slice) -> Summary:
-                features, truth, band = chunk(rows.start, rows.stop)
-                truth, band = convert(features.values, truth, band)
-                band = Band.join([features.band(), band])
-                return Summary.of(features.values, truth, band, weights[rows], folds[rows])
-
-            # Folding in a chunk costs as much as `width` more rows for each fold.
-            size = width + outputs + pairs * with_covariance
-            return Summary.total(map(one, chunks(len(streams), size, least=10 * width)))
-
-        summary = summarize(lambda values, truth, band: (truth, band))
-        summary = summary if first else self._summary.then(summary)
-        summary.scaler(Moments.pool(summary.parts))  # refuses overflow now, not when solving
-        if not with_covariance:
-            return summary, None
-        linear = solve(summary, self.penalty, self.alpha, shared=True)
-        varying = ~linear.targets.constant
-        spread = summarize(
-            lambda values, truth, _: (
-                products(linear.errors(values, truth) * varying),
-                Band.empty(pairs),
-            )
-        )
-        return summary, spread if first or not self._products else self._products.then(spread)
-
-    def _read_targets(self, y: Any, count: int, known: Any) -> tuple[Any, Any]:
-        """`y` as streams or a 2-D array, and its channels or the shape of one entry."""
-        if y is None:
-            raise InvalidValue("ESRegressor requires y to be passed, but the target y is None")
-        targets: Any
-        if self.target_depth is not None:
-            as_integer(self.target_depth, "target_depth", 1)
-            targets = read_streams(y, "y")
-            if known is not None:
-                targets = match_channels(targets, known, "y", "the model was fitted on")
-            shape = channels_of(targets)
-        else:
-            with checking("y"):
-                if (
-                    isinstance(y, Streams)
-                    or np.asarray(y[:1] if isinstance(y, list) else y).ndim > 2
-                ):
-                    raise InvalidValue(
-                        "y holds streams; to regress their signatures, set target_depth"
-                    )
-                numbers = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-            targets, shape = numbers.reshape(len(numbers), -1), numbers.shape[1:]
-            if known is not None and targets.shape[1] != np.prod(known):
-                raise InvalidValue(
-                    f"y has {targets.shape[1]} targets, but the model has {np.prod(known):.0f}"
-                )
-        if len(targets) != count:
-            raise InvalidValue(f"X has {count} streams, but y has {len(targets)}")
-        return targets, shape if known is None else known
-
-    def _target_rows(self, targets: Any) -> tuple[Floats, Band]:
-        if self.target_depth is None:
-            return targets, Band.of(targets)
-        features = signature_features(self._target_settings, targets, self.n_jobs)
-        return features.values, features.band()
-
-    def _signatures(self, streams: Streams) -> Floats:
-        return np.asarray(compute_rows(self._settings, in_float64(streams), self.n_jobs), float)
-
-    @property
-    def _settings(self) -> Settings:
-        return Settings.of(self.depth, embed=self.embed)
-
-    @property
-    def _target_settings(self) -> Settings:
-        return Settings.of(
-            as_integer(self.target_depth, "target_depth", 1), embed=self.target_embed
-        )
+        return Sample(streams, targets, weights, folds)
 
     def _map(
         self, streams: Streams, model: Callable[[Floats], Floats], shape: tuple[int, ...]
     ) -> Floats:
-        results = np.empty((len(streams), *shape))
-        for rows in chunks(len(streams), self._summary.width + int(np.prod(shape))):
-            results[rows] = model(self._signatures(streams[rows]))
+        results, settings = np.empty((len(streams), *shape)), self._problem.settings
+        for rows in chunks(len(streams), self._evidence.summary.width + int(np.prod(shape))):
+            signatures = compute_rows(settings, in_float64(streams[rows]), self.n_jobs)
+            results[rows] = model(np.asarray(signatures, float))
         return results
 
     def _require_interleaved(self) -> None:
@@ -375,7 +304,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
             )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_summary" in self.__dict__
+        return "_evidence" in self.__dict__
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -383,9 +312,3 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
         # A row of a table is no stream: a signature does not single out one of its columns.
         tags.regressor_tags.poor_score = True
         return tags
-
-
-def _require_same(layout: dict[str, Any], other: dict[str, Any], name: str) -> None:
-    for key, value in layout.items():
-        if other[key] != value:
-            raise InvalidValue(f"the {key} of {name} is {other[key]}, but this model has {value}")

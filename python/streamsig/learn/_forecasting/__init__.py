@@ -1,1 +1,1 @@
-"""The features and the variance of `ESForecaster`."""
+"""The parts of `ESForecaster`, which `model.py` puts together."""

@@ -1,18 +1,21 @@
-"""The conditional variance of a forecast, from a regression of its squared errors."""
+"""The conditional variance of a forecast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
 
 from streamsig._stored.state import record
 from streamsig._utils.typing import Floats
-from streamsig.learn._forecasting.lags import Training
-from streamsig.learn._least_squares.linear import LinearModel, solve
+from streamsig.learn._forecasting.memory import Memory
+from streamsig.learn._forecasting.training import Training
+from streamsig.learn._least_squares.linear import LinearModel
 
 # Squared errors are noisy, so each level past the second is shrunk this much more.
 _LEVEL_DECAY = 0.3
-# Those levels are left out if they reach past this many columns: each channel has two fits.
+# Those levels are left out if they reach past this many columns: each channel has its own fits.
 _MOST_COLUMNS = 400
 # The t-statistic from which the size of errors is believed to follow the series' level.
 _CONVINCING = 3.0
@@ -21,45 +24,79 @@ _CONVINCING = 3.0
 @record("variance_model")
 @dataclass(frozen=True)
 class VarianceModel:
-    """The variance of one channel at each step: a signature model times a squared spread.
+    """The variance of each coming surprise of one channel, as a product of three factors.
 
-    The spread is linear in the level of a wandering channel, as that of a price is, and so holds
-    beyond the training range.
+    They are a spread that follows its level, the memory of past surprises, and a linear function
+    of the recent signature, through which other channels act.
     """
 
+    spread: "Spread"
+    memory: Memory
     linear: LinearModel
     floor: Floats
-    spread: "_Spread"
+    inflation: Floats  # of the variance of each step
 
     @classmethod
-    def fit(cls, training: Training, errors: Floats, level: Floats) -> Self:
-        spread = _Spread.fit(np.abs(errors[:, 0]), level)
-        squares = (errors / spread.at(level)[:, None]) ** 2
-        levels = training.levels
-        if len(levels) > _MOST_COLUMNS:
-            levels = levels[levels < max(levels[_MOST_COLUMNS], 3)]
-        columns, penalty_scale = slice(len(levels)), _LEVEL_DECAY ** np.maximum(levels - 2.0, 0)
+    def fit(cls, training: Training, surprises: Floats, level: Floats, size: float) -> Self:
+        """From one-step errors of about this `size`, and the level before each."""
+        spread = Spread.fit(np.abs(surprises), level)
+        surprises = surprises / spread.at(level)
+        memory = Memory.fit(surprises, size)
+        ratios = surprises**2 / memory.predict(surprises[:-1], len(surprises), 1)[:, 0]
+        # Errors that are not known, at the end, count as typical ones.
+        unknown = training.rows + training.horizon - 1 - len(ratios)
+        ratios = np.pad(ratios, (0, unknown), constant_values=1.0)
+        linear, floor = _fit_factor(training, sliding_window_view(ratios, training.horizon))
+        return cls(spread, memory, linear, floor, np.ones(training.horizon))
 
-        def regress(weights: Floats) -> tuple[LinearModel, Floats, Floats]:
-            linear = solve(training.summary(squares, weights, columns), penalty_scale=penalty_scale)
-            fitted = training.map(lambda values, _: linear.predict(values[:, columns]))
-            floor = _floor(fitted, squares)
-            return linear, floor, np.maximum(fitted, floor)
+    def factors(self, values: Floats) -> Floats:
+        return np.maximum(self.linear.predict(values[:, : len(self.linear.center)]), self.floor)
 
+    def predict(
+        self, surprises: Floats, level: Floats, factors: Floats, response: Floats
+    ) -> Floats:
+        """The variance of each step, for the last rows: as many as `factors` has.
+
+        `level` is that before each surprise, and then that after the last.
+        """
+        spread = self.spread.at(level)
+        each = factors * self.memory.predict(surprises / spread[:-1], *factors.shape)
+        variance: Floats = lfilter(response**2, [1, 0], each) * self.inflation
+        # Where surprises last, a later value holds the doubt about all earlier ones.
+        if np.square(response[1:]).sum() > 0.25:
+            variance = np.maximum.accumulate(variance, axis=1)
+        return variance * spread[-len(factors) :, None] ** 2
+
+
+def _fit_factor(training: Training, ratios: Floats) -> tuple[LinearModel, Floats]:
+    """A regression of squared errors over their variance, and a floor for what it predicts."""
+    levels = training.levels
+    if len(levels) > _MOST_COLUMNS:
+        levels = levels[levels < max(levels[_MOST_COLUMNS], 3)]
+    penalty_scale = _LEVEL_DECAY ** np.maximum(levels - 2.0, 0)
+    # Against their own mean, so that the regression gains nothing by its intercept.
+    means = ratios.mean(axis=0)
+    ratios = ratios / np.where(means > 0, means, 1.0)
+
+    def regress(weights: Floats) -> tuple[LinearModel, Floats, Floats]:
+        summary = training.summary(ratios - 1, weights, len(levels))
+        linear = training.convincing_ridge(summary, penalty_scale, [0])
+        linear = replace(linear, level=(linear.level + 1) * linear.coef.any(axis=0))
+        fitted = training.map(lambda values, _: linear.predict(values[:, : len(levels)]))
+        floor = np.where(linear.coef.any(axis=0), _floor(fitted, ratios), 1.0)
+        return linear, floor, np.maximum(fitted, floor)
+
+    linear, floor, pilot = regress(np.ones(len(ratios)))
+    if linear.coef.any():
         # The noise of a squared error grows with its mean, so a second fit weights by the first.
-        _, _, pilot = regress(np.ones(len(squares)))
-        linear, floor, _ = regress((pilot / pilot.mean(axis=0)).mean(axis=1) ** -2.0)
-        return cls(linear, floor, spread)
-
-    def predict(self, values: Floats, level: Floats) -> Floats:
-        variance = np.maximum(self.linear.predict(values[:, : len(self.linear.center)]), self.floor)
-        return variance * self.spread.at(level)[:, None] ** 2
+        linear, floor, _ = regress(pilot[:, 0] ** -2.0)
+    return linear, floor
 
 
 @record("spread")
 @dataclass(frozen=True)
-class _Spread:
-    """The typical size of an error as a line in the level, held above a floor."""
+class Spread:
+    """The typical size of an error as a line in the level, as for a price, held above a floor."""
 
     slope: float = 0.0
     intercept: float = 1.0

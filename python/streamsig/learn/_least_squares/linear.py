@@ -31,12 +31,17 @@ class LinearModel:
     def predict(self, values: Floats) -> Floats:
         return (values - self.center) @ self.coef + self.level
 
+    @property
+    def spare(self) -> Floats:
+        """The share of the rows that the fit has not used up."""
+        spare = 1 - (self.freedom + 1) / self.rows
+        return np.where(spare > 1e-9, spare, 0.0)
+
     def errors(self, values: Floats, targets: Floats) -> Floats:
         """Residuals of training rows, enlarged to the size that they would have on new ones."""
-        spare = 1 - (self.freedom + 1) / self.rows
         # A fit that passes through every row says nothing of its errors: assume it explains none.
-        informative = spare > 1e-9
-        errors = (targets - self.predict(values)) / np.where(informative, spare, 1.0)
+        informative = self.spare > 0
+        errors = (targets - self.predict(values)) / np.where(informative, self.spare, 1.0)
         return np.where(informative, errors, targets - self.level)
 
 
@@ -51,7 +56,7 @@ def check_penalty(penalty: object, alpha: object) -> None:
 def solve(
     summary: Summary,
     penalty: str | None = "ridge",
-    alpha: float | None = None,
+    alpha: Floats | float | None = None,
     *,
     penalty_scale: Floats | float = 1.0,
     shared: bool = False,
@@ -59,41 +64,55 @@ def solve(
     """Fit each target, choosing `alpha` on the summary's splits if it is None.
 
     Ridge and least squares see the standardized features times their `penalty_scale`, so a larger
-    one means less shrinkage. With `shared`, ridge chooses one alpha for all targets.
+    one means less shrinkage. Ridge takes an alpha for each target, or with `shared` chooses one.
     """
-    width, alpha = summary.width, None if alpha is None else float(alpha)
-    whole = Moments.pool(summary.parts)
-    scaler = summary.scaler(whole)
-    lasso = penalty == "lasso" and alpha != 0
-    gains = (1.0 if lasso else penalty_scale) / scaler.scale[:width]
-    varying = np.flatnonzero(gains)
-    columns = np.r_[varying, width : len(whole.mean)]
-    factors = np.r_[gains[varying], np.ones(len(whole.mean) - width)]
-
-    def standardized(part: Moments) -> Moments:
-        mean = (part.mean - whole.mean)[columns] * factors
-        return Moments(part.weight, mean, part.factor[:, columns] * factors)
-
-    coef = np.zeros((width, len(whole.mean) - width))
-    alphas, freedom = np.full(coef.shape[1], alpha or 0.0), np.zeros(coef.shape[1])
-    if len(varying):
-        summary = replace(
-            summary, parts=tuple(map(standardized, summary.parts)), width=len(varying)
-        )
+    width, lasso = summary.width, penalty == "lasso" and alpha != 0
+    scaler, gains, scaled = _standardized(summary, 1.0 if lasso else penalty_scale)
+    targets, weight = scaler[width:], sum(part.weight for part in summary.parts)
+    alphas = np.full(len(targets.mean), 0.0 if alpha is None or penalty is None else alpha, float)
+    coef, freedom = np.zeros((width, len(alphas))), np.zeros(len(alphas))
+    if scaled.width and not np.isinf(alphas).all():
         if lasso:
-            found, alphas, freedom = _lasso(summary, alpha, scaler.constant[width:])
+            given = None if alpha is None else float(alpha)
+            found, alphas, freedom = _lasso(scaled, given, targets.constant)
         else:
-            if penalty is None:
-                alphas[:] = 0.0
-            elif alpha is None:
-                errors = ridge_errors(summary)
+            if penalty is not None and alpha is None:
+                errors = ridge_errors(scaled)
                 if shared:
-                    errors = errors @ scaler.scale[width:, None] ** -2.0
-                alphas[:] = whole.weight * RIDGE_GRID[errors.argmin(axis=0)]
-            found, freedom = fit_ridge(standardized(whole), len(varying), alphas)
-        coef[varying] = found * gains[varying, None]
-    center, level = np.split(whole.mean, [width])
-    return LinearModel(center, coef, level, alphas, freedom, summary.rows, scaler[width:])
+                    errors = errors @ targets.scale[:, None] ** -2.0
+                alphas[:] = weight * RIDGE_GRID[errors.argmin(axis=0)]
+            found, freedom = fit_ridge(Moments.pool(scaled.parts), scaled.width, alphas)
+        coef[gains != 0] = found * gains[gains != 0, None]
+    center, level = np.split(scaler.mean, [width])
+    return LinearModel(center, coef, level, alphas, freedom, summary.rows, targets)
+
+
+def validation_errors(summary: Summary, penalty_scale: Floats | float = 1.0) -> Floats:
+    """Those of `solve` at each penalty of `RIDGE_GRID`, for each target."""
+    scaled = _standardized(summary, penalty_scale)[2]
+    if not scaled.width:
+        return np.full((len(RIDGE_GRID), len(scaled.parts[0].mean)), np.inf)
+    return ridge_errors(scaled)
+
+
+def _standardized(
+    summary: Summary, penalty_scale: Floats | float
+) -> tuple[Scaler, Floats, Summary]:
+    """The scaler, each feature's factor, and the summary of those that vary, times theirs."""
+    width, scaler = summary.width, summary.scaler(Moments.pool(summary.parts))
+    gains = penalty_scale / scaler.scale[:width]
+    varying = np.flatnonzero(gains)
+    columns = np.r_[varying, width : len(scaler.mean)]
+    factors = np.r_[gains[varying], np.ones(len(scaler.mean) - width)]
+    parts = tuple(
+        Moments(
+            part.weight,
+            (part.mean - scaler.mean)[columns] * factors,
+            part.factor.take(columns, axis=1) * factors,
+        )
+        for part in summary.parts
+    )
+    return scaler, gains, replace(summary, parts=parts, width=len(varying))
 
 
 def _lasso(summary: Summary, alpha: float | None, constant: Mask) -> tuple[Floats, Floats, Floats]:

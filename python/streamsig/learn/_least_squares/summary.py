@@ -66,6 +66,11 @@ class Folds:
     def __getitem__(self, rows: slice | Indices) -> Self:
         return replace(self, parts=self.parts[rows])
 
+    def tested(self) -> int:
+        """How many rows are tested, by splits that have any to train on."""
+        roles = self.roles[:, self.parts]
+        return int((roles[(roles == _TRAIN).any(axis=1)] == _TEST).sum())
+
 
 @record("moments")
 @dataclass(frozen=True)
