@@ -1,7 +1,7 @@
 //! The kernel through the crate's own interface, on one thread: `cargo bench`.
 
 use divan::{Bencher, counter::ItemsCount};
-use streamsig::{History, RunningSignature, SimdLevel, Stamp, Streams, Transform};
+use streamsig::{History, LiveBank, RunningSignature, SimdLevel, Stamp, Streams, Transform};
 
 /// Streams, points, channels and depth.
 const SHAPES: [[usize; 4]; 5] =
@@ -41,4 +41,28 @@ fn tick(bencher: Bencher, history: History) {
     let values = values(3000);
     let mut points = values.chunks(3).cycle();
     bencher.bench_local(|| running.push(points.next().unwrap(), Stamp::None));
+}
+
+const KEYS: usize = 500;
+
+/// A tick for each of 500 keys and a read of all rows, at 3 channels and depth 3.
+#[divan::bench(args = [History::Duration(299.0), History::Duration(2999.0), History::Fading(300.0)], sample_count = 4, sample_size = 3000)]
+fn bank(bencher: Bencher, history: History) {
+    let mut bank = LiveBank::new(Transform::signature(3, 3).unwrap(), &[history]).unwrap();
+    let (keys, values) = (Vec::from_iter(0..KEYS), values(97 * 3 * KEYS));
+    let (mut rows, mut coverage) = (vec![0.0; KEYS * bank.width()], vec![Default::default(); KEYS]);
+    let mut batches = values.chunks(3 * KEYS).cycle().zip(0..);
+    let mut tick = || {
+        let (points, second) = batches.next().unwrap();
+        bank.update(&keys, points, |_| Stamp::Nanos(second * 1_000_000_000)).unwrap();
+        bank.read(&keys, |_| None, &mut rows, &mut coverage).unwrap();
+    };
+    (0..4000).for_each(|_| tick());
+    bencher.bench_local(tick);
+}
+
+/// What the bank saves: the signatures of 500 windows of 300 points.
+#[divan::bench]
+fn bank_recomputed(bencher: Bencher) {
+    time(bencher, [KEYS, 300, 3, 3], SimdLevel::chosen().unwrap());
 }

@@ -5,7 +5,9 @@ use crate::control::Control;
 use crate::engine::routes::staged;
 use crate::error::{Error, Result, check_length};
 use crate::simd::Real;
-use crate::streams::{Chain, Embedding, Streams};
+use crate::streams::copies::Copies;
+use crate::streams::pattern::Part;
+use crate::streams::{Chain, Embedding, Scaling, Stream, Streams};
 
 /// Spells out the points that a transform sees after its embeddings.
 ///
@@ -52,12 +54,47 @@ impl Embedder {
         mut gradient: Vec<f64>,
     ) -> Result<Vec<f64>> {
         control.check()?;
-        let patterns: Vec<_> = self.chain.patterns().collect();
+        let (chain, whole) = (&self.chain, streams.whole(stream));
+        let mut of_roots = Vec::new();
+        if let Some(scaling) = chain.scaling {
+            let copies = Copies::new(control, chain, streams, [whole])?;
+            of_roots =
+                self.back_through_scale(control, scaling, &copies.streams(), &mut gradient)?;
+        }
+        let patterns: Vec<_> = chain.patterns().collect();
         for (stage, pattern) in patterns.iter().enumerate().rev() {
-            let points = patterns[..stage].iter().fold(streams.points(stream), |n, p| p.points(n));
+            let points = patterns[..stage].iter().fold(whole.stop, |n, p| p.points(n));
             gradient = pattern.embed_back(points, &gradient);
         }
+        gradient.iter_mut().zip(of_roots).for_each(|(sum, more)| *sum += more);
+        chain.back_through_logs(streams.get(whole).values, &mut gradient);
         Ok(gradient)
+    }
+
+    /// Turns the gradient of one stream's scaled points into that of its unscaled ones, and returns
+    /// what the raw points get through the roots.
+    fn back_through_scale(
+        &self,
+        control: Control,
+        scaling: Scaling,
+        streams: &Streams<f64>,
+        gradient: &mut [f64],
+    ) -> Result<Vec<f64>> {
+        let (pattern, stream) = (&self.chain.last, streams.get(streams.whole(0)));
+        let (roots, points) = (self.roots(scaling, &stream), self.embed(control, stream)?);
+        let mut of_squares = vec![0.0; pattern.columns];
+        for ((slope, value), track) in
+            gradient.iter_mut().zip(points).zip(pattern.tracks.iter().cycle())
+        {
+            if let Some(&root) = roots.get(track.column).filter(|&&root| root > 0.0) {
+                *slope /= root;
+                of_squares[track.column] -= *slope * value / root;
+            }
+        }
+        let mut raw = vec![0.0; stream.points * pattern.columns];
+        pattern.add_squared_steps(&stream, 0..stream.points - 1, &of_squares, &mut raw);
+        scaling.add_squared_ends(pattern, &stream, &of_squares, &mut raw);
+        Ok(raw)
     }
 
     /// Writes the embedded streams end to end.
@@ -81,8 +118,13 @@ impl Embedder {
         check_length("out", out.len(), points.saturating_mul(self.channels()))?;
         streams.check_finite()?;
         for stream in 0..streams.len() {
-            let values =
-                staged::embed(control, self.chain.patterns(), streams.get(streams.whole(stream)))?;
+            let values = if self.chain.logged.is_empty() {
+                self.embed(control, streams.get(streams.whole(stream)))?
+            } else {
+                let copies = Copies::new(control, &self.chain, streams, [streams.whole(stream)])?;
+                let logged = copies.streams();
+                self.embed(control, logged.get(logged.whole(0)))?
+            };
             let own;
             (own, out) = out.split_at_mut(values.len());
             if !narrow_into(values.into_iter(), own) {
@@ -90,5 +132,34 @@ impl Embedder {
             }
         }
         Ok(())
+    }
+
+    /// The embedded points of a stream whose logarithms are taken.
+    fn embed<T: Real>(&self, control: Control, stream: Stream<T>) -> Result<Vec<f64>> {
+        let mut points = staged::embed(control, self.chain.patterns(), stream)?;
+        let (Some(scaling), pattern) = (self.chain.scaling, &self.chain.last) else {
+            return Ok(points);
+        };
+        // An infinite root is an overflow, not a reason for zeros.
+        let factor = |&root: &f64| if root.is_finite() { Scaling::factor(root) } else { root };
+        let roots = self.roots(scaling, &stream);
+        let factors =
+            pattern.tracks.iter().map(|track| roots.get(track.column).map_or(1.0, factor));
+        points.iter_mut().zip(factors.cycle()).for_each(|(value, factor)| *value *= factor);
+        Ok(points)
+    }
+
+    /// What `Scale` divides each raw channel by.
+    fn roots<T: Real>(&self, scaling: Scaling, stream: &Stream<T>) -> Vec<f64> {
+        let pattern = &self.chain.last;
+        let mut squares = vec![0.0; pattern.columns + 1];
+        for step in 0..stream.points - 1 {
+            pattern.increments_at(stream, step, |column, moved| squares[column] += moved * moved);
+        }
+        let root = |column: usize| {
+            let end = |part| pattern.end_value(stream, part, column);
+            scaling.root(squares[column], end(Part::Head), end(Part::Tail))
+        };
+        (0..pattern.columns).map(root).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! The crate's one error type, and the limits that it reports.
 
-use std::collections::{TryReserveError, VecDeque};
+use std::collections::TryReserveError;
 
 use crate::memory::can_back;
 
@@ -67,6 +67,21 @@ pub enum Error {
         /// The value found there.
         value: f64,
     },
+    /// A value of which [`Embedding::Log`](crate::Embedding::Log) is taken is zero or negative.
+    #[error(
+        "the input is {value} at stream {stream}, point {point}, channel {channel}, \
+         and Log needs positive values; drop it, or leave that channel out of Log"
+    )]
+    NotPositive {
+        /// The stream's position in the batch.
+        stream: usize,
+        /// The point's position in the stream.
+        point: usize,
+        /// The channel.
+        channel: usize,
+        /// The value found there.
+        value: f64,
+    },
     /// A time is not finite, or is earlier than the one before it.
     #[error("times must be finite and never go back, but do not at stream {stream}, point {point}")]
     TimeOrder {
@@ -74,6 +89,15 @@ pub enum Error {
         stream: usize,
         /// The point's position in the stream.
         point: usize,
+    },
+    /// A running signature was read at a time that it has passed, or of another kind than its own.
+    #[error(
+        "the time must be finite, of the same kind as those of stream {stream}, and not before its \
+         latest point, since a running signature keeps no earlier rows"
+    )]
+    Forgotten {
+        /// The stream's position among those that were read.
+        stream: usize,
     },
     /// The input is finite, but a result is too large for its type.
     #[error("the result for stream {stream} overflows; scale the values down or lower the depth")]
@@ -168,15 +192,6 @@ pub(crate) fn reserve<T>(values: &mut Vec<T>, items: usize) -> Result<()> {
 #[inline]
 pub(crate) fn push<T>(values: &mut Vec<T>, item: T) -> Result<()> {
     reserve(values, 1).map(|()| values.push(item))
-}
-
-/// [`reserve`] for a queue.
-#[inline]
-pub(crate) fn reserve_queue<T>(values: &mut VecDeque<T>, items: usize) -> Result<()> {
-    if values.capacity() - values.len() >= items {
-        return Ok(());
-    }
-    grow::<T>(items.max(values.len()), || values.try_reserve(items))
 }
 
 #[cold]

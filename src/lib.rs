@@ -18,8 +18,8 @@
 //! ```
 //!
 //! Letters are channel numbers from 0, level 0 is left out, and columns follow [`words`] or
-//! [`lyndon_words`]. See also [`Window`] for rolling features, [`RunningSignature`] for tick
-//! handlers, and [`Algebra`] for products and logarithms.
+//! [`lyndon_words`]. See also [`Window`] for rolling features, [`RunningSignature`] and [`LiveBank`]
+//! for tick handlers, and [`Algebra`] for products and logarithms.
 //!
 //! The optional `serde` feature stores transforms and running signatures, and the optional
 //! `ndarray` feature reads and returns arrays.
@@ -47,7 +47,7 @@ pub use embedder::Embedder;
 pub use engine::routes::mean::Moments;
 pub use error::{Error, MAX_DEPTH, MAX_FEATURES, MAX_TERMS, Result};
 pub use kernel::{Kernel, KernelBuilder, Statistic};
-pub use running::{History, RunningSignature, Stamp};
+pub use running::{Coverage, History, LiveBank, RunningSignature, Stamp};
 pub use simd::{Real, SimdLevel};
 pub use streams::{Embedding, Queries, Slice, Streams, Times, Window};
 pub use transform::Transform;

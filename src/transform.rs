@@ -5,13 +5,14 @@ use std::sync::Arc;
 use crate::algebra::Basis;
 use crate::builder::TransformBuilder;
 use crate::control::Control;
+use crate::engine::Engine;
 use crate::engine::gradient::{self, Cotangent};
+use crate::engine::routes::Call;
 use crate::engine::routes::mean::Moments;
-use crate::engine::routes::{Call, Slices};
-use crate::engine::{Engine, Output};
 use crate::error::{Result, check_length, zeros};
 use crate::simd::Real;
-use crate::streams::{Slice, Streams, Window};
+use crate::streams::window::Cuts;
+use crate::streams::{Streams, Window};
 use crate::words::Word;
 
 /// Turns streams into rows of signature or log-signature features.
@@ -92,11 +93,7 @@ impl Transform {
     /// # Ok::<(), streamsig::Error>(())
     /// ```
     pub fn column_words(&self) -> Vec<Word> {
-        match &self.engine.output {
-            Output::Words(chosen) => chosen.clone(),
-            Output::Log(shape, basis) if basis.is_compact() => shape.lyndon_words(),
-            Output::Signature(shape) | Output::Log(shape, _) => shape.words(),
-        }
+        self.engine.column_words()
     }
 
     /// One row for each stream, end to end.
@@ -155,8 +152,8 @@ impl Transform {
         out: &mut [T],
     ) -> Result<()> {
         self.check_rows("out", out, window.count(streams)?)?;
-        let slices = window.slices(streams)?;
-        self.write_under(self.control(streams, Some(&slices)), streams, Some(&slices), out)
+        let cuts = window.cuts(streams)?;
+        self.write_under(self.control(streams, Some(&cuts)), streams, Some(&cuts), out)
     }
 
     /// The mean and spread of the streams' rows, without holding them all.
@@ -214,9 +211,9 @@ impl Transform {
         gradient: &mut [T],
     ) -> Result<()> {
         self.check_rows("cotangent", cotangent, window.count(streams)?)?;
-        let slices = window.slices(streams)?;
-        let control = Control::for_cycles(gradient::COST * self.cycles(streams, Some(&slices)));
-        self.vjp_under(control, streams, Some(&slices), Cotangent::Rows(cotangent), gradient)
+        let cuts = window.cuts(streams)?;
+        let control = Control::for_cycles(gradient::COST * self.cycles(streams, Some(&cuts)));
+        self.vjp_under(control, streams, Some(&cuts), Cotangent::Rows(cotangent), gradient)
     }
 
     /// The gradient of `cotangent · mean`, for the mean of [`Self::moments`].
@@ -238,19 +235,21 @@ impl Transform {
         &self,
         control: Control,
         streams: &Streams<T>,
-        slices: Option<&[Slice]>,
+        cuts: Option<&Cuts>,
         cotangent: Cotangent<T>,
         gradient: &mut [T],
     ) -> Result<()> {
         check_length("gradient", gradient.len(), streams.total_points() * streams.channels())?;
         let call = Call { engine: &self.engine, streams: *streams, control };
-        call.checked(false, || call.gradient(slices, cotangent, gradient))
+        call.checked(false, || call.rows_gradient(cuts.into(), cotangent, gradient))
     }
 
     /// About how many cycles a call takes, at most.
-    pub(crate) fn cycles<T: Real>(&self, streams: &Streams<T>, slices: Option<&[Slice]>) -> f64 {
-        let (rows, steps) = match slices {
-            Some(slices) => (slices.len(), slices.iter().map(|slice| slice.steps()).sum()),
+    pub(crate) fn cycles<T: Real>(&self, streams: &Streams<T>, cuts: Option<&Cuts>) -> f64 {
+        let (rows, steps) = match cuts {
+            Some(Cuts { slices, .. }) => {
+                (slices.len(), slices.iter().map(|slice| slice.steps()).sum())
+            }
             None => (streams.len(), streams.total_points() - streams.len()),
         };
         self.engine.cycles(rows, steps)
@@ -259,9 +258,9 @@ impl Transform {
     pub(crate) fn control<T: Real>(
         &self,
         streams: &Streams<T>,
-        slices: Option<&[Slice]>,
+        cuts: Option<&Cuts>,
     ) -> Control<'static> {
-        Control::for_cycles(self.cycles(streams, slices))
+        Control::for_cycles(self.cycles(streams, cuts))
     }
 
     pub(crate) fn check_rows<T>(
@@ -277,14 +276,12 @@ impl Transform {
         &self,
         control: Control,
         streams: &Streams<T>,
-        slices: Option<&[Slice]>,
+        cuts: Option<&Cuts>,
         out: &mut [T],
     ) -> Result<()> {
-        self.check_rows("out", out, slices.map_or(streams.len(), <[_]>::len))?;
+        self.check_rows("out", out, cuts.map_or(streams.len(), |cuts| cuts.slices.len()))?;
         let call = Call { engine: &self.engine, streams: *streams, control };
-        call.checked(slices.is_none(), || {
-            call.write(slices.map_or(Slices::Streams, Slices::Windows), out)
-        })
+        call.checked(cuts.is_none(), || call.write_rows(cuts.into(), out))
     }
 
     pub(crate) fn moments_under<T: Real>(

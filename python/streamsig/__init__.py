@@ -13,6 +13,8 @@ from streamsig._transforms.embeddings import (
     Basepoint,
     CumSum,
     LeadLag,
+    Log,
+    Scale,
     Time,
     TimeJoined,
     Visibility,
@@ -22,7 +24,7 @@ from streamsig._transforms.gradients import expected_signature_vjp, logsignature
 from streamsig._transforms.names import feature_names, lyndon_words, words
 from streamsig._transforms.running import RunningExpectedSignature, RunningSignature
 from streamsig._windows.keys import window_keys
-from streamsig._windows.rules import Blocks, Dyadic, Expanding, Intervals, Sliding, Trailing
+from streamsig._windows.rules import Blocks, Dyadic, Expanding, Fading, Intervals, Sliding, Trailing
 
 __all__ = [
     "Axis",
@@ -31,10 +33,13 @@ __all__ = [
     "CumSum",
     "Dyadic",
     "Expanding",
+    "Fading",
     "Intervals",
     "LeadLag",
+    "Log",
     "RunningExpectedSignature",
     "RunningSignature",
+    "Scale",
     "Sliding",
     "Streams",
     "Time",

@@ -5,7 +5,7 @@
 use fearless_simd::Simd;
 
 use crate::simd::Lane;
-use crate::words::Shape;
+use crate::words::Levels;
 
 /// The end of a path at which something is attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,12 +80,12 @@ fn add_outer<S: Simd, L: Lane, const K: usize>(
 #[inline(always)]
 pub(crate) fn add_product<S: Simd, L: Lane>(
     simd: S,
-    shape: &Shape,
+    shape: &impl Levels,
     a: &[L],
     b: &[L],
     out: &mut [L],
 ) {
-    for level in 2..=shape.depth {
+    for level in 2..=shape.depth() {
         for cut in 1..level {
             let factors = ([&a[shape.level(cut)]], [&b[shape.level(level - cut)]]);
             add_outer(simd, &mut out[shape.level(level)], None, factors);
@@ -94,8 +94,8 @@ pub(crate) fn add_product<S: Simd, L: Lane>(
 }
 
 /// The scratch that [`attach_segments`] needs.
-pub(crate) fn segment_scratch(shape: &Shape, segments: usize) -> usize {
-    shape.channels + 1 + (segments + 1) * shape.level((shape.depth - 1).max(1)).len()
+pub(crate) fn segment_scratch(shape: &impl Levels, segments: usize) -> usize {
+    shape.channels() + 1 + (segments + 1) * shape.level((shape.depth() - 1).max(1)).len()
 }
 
 /// Attaches `K` straight segments, laid end to end in `steps`, one after another by Horner's rule.
@@ -105,13 +105,13 @@ pub(crate) fn segment_scratch(shape: &Shape, segments: usize) -> usize {
 #[inline(always)]
 pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
     simd: S,
-    shape: &Shape,
+    shape: &impl Levels,
     side: Side,
     signature: &mut [L],
     steps: &[L],
     scratch: &mut [L],
 ) {
-    let (channels, depth) = (shape.channels, shape.depth);
+    let (channels, depth) = (shape.channels(), shape.depth());
     let widest = shape.level((depth - 1).max(1)).len();
     let (scaled, sums) = scratch.split_at_mut(channels);
     let (spare, tops) = sums.split_at_mut(widest + 1);

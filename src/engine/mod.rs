@@ -8,6 +8,7 @@ mod plan;
 pub(crate) mod pooling;
 pub(crate) mod routes;
 pub(crate) mod scratch;
+pub(crate) mod summaries;
 pub(crate) mod tensors;
 mod walk;
 
@@ -60,6 +61,7 @@ pub(crate) struct Engine {
     plans: [[OnceCell<Plan>; 3]; 2],
     space: OnceCell<Space>,
     readout: OnceCell<Program>,
+    of_steps: OnceCell<Box<Engine>>,
 }
 
 impl Engine {
@@ -79,6 +81,7 @@ impl Engine {
             plans: Default::default(),
             space: OnceCell::new(),
             readout: OnceCell::new(),
+            of_steps: OnceCell::new(),
         }
     }
 
@@ -152,6 +155,14 @@ impl Engine {
             }
             _ => Ok(Program::pick(self.width, in_order(self.width)?)),
         })
+    }
+
+    pub fn column_words(&self) -> Vec<Word> {
+        match &self.output {
+            Output::Words(chosen) => chosen.clone(),
+            Output::Log(shape, basis) if basis.is_compact() => shape.lyndon_words(),
+            Output::Signature(shape) | Output::Log(shape, _) => shape.words(),
+        }
     }
 
     /// About how long `rows` rows with `steps` raw steps between them take.

@@ -52,6 +52,17 @@ impl Embedding {
     fn cumsum() -> Self {
         Self(crate::Embedding::CumSum)
     }
+
+    #[staticmethod]
+    #[pyo3(signature = (*, channels))]
+    fn log(channels: Option<Vec<usize>>) -> Self {
+        Self(crate::Embedding::Log { channels })
+    }
+
+    #[staticmethod]
+    fn scale() -> Self {
+        Self(crate::Embedding::Scale)
+    }
 }
 
 #[pyclass(frozen, module = "streamsig._native")]

@@ -9,13 +9,15 @@ pyo3::import_exception!(streamsig.errors, InvalidValue);
 pyo3::import_exception!(streamsig.errors, TooLarge);
 
 /// What the crate calls an argument, and what the Python package calls it.
-const NAMES: [(&str, &str); 8] = [
+const NAMES: &[(&str, &str)] = &[
     ("the input", "x"),
     ("streams", "x"),
     ("embeddings", "embed"),
     ("transform", "embed"),
     ("History::Points", "length"),
     ("History::Duration", "duration"),
+    ("History::Exact", "duration"),
+    ("History::Fading", "half_life"),
     ("point", "the point"),
     ("stamp", "times"),
 ];

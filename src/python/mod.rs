@@ -2,6 +2,7 @@
 
 mod algebra;
 mod arrays;
+mod bank;
 mod borrows;
 mod embeddings;
 mod errors;
@@ -43,6 +44,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<embeddings::Embedding>()?;
     module.add_class::<kernel::Kernel>()?;
     module.add_class::<running::Running>()?;
+    module.add_class::<bank::Bank>()?;
     module.add_class::<windows::Window>()?;
     if cfg!(unix) {
         let py = module.py();

@@ -10,19 +10,88 @@ use super::embeddings::Embedding;
 use super::errors::InvalidValue;
 use super::threads::run;
 use super::transform::build;
+use super::windows::Window;
 use crate::error::check_length;
-use crate::running::State;
-use crate::{History, RunningSignature, Stamp};
+use crate::running::state::State;
+use crate::{RunningSignature, Stamp};
 
-/// What a pickle holds beside the settings.
+/// What a pickle holds beside the settings. Release 0.1 stored lists, and `sums` in place of `counts`.
 #[derive(FromPyObject, IntoPyObject)]
-#[pyo3(from_item_all)]
-struct Stored {
-    points: Vec<f64>,
+pub(super) struct Stored<Stamps> {
+    #[pyo3(item)]
+    points: Py<PyAny>,
+    #[pyo3(item)]
     timed: bool,
-    stamps: Vec<StoredStamp>,
-    signature: Vec<f64>,
+    #[pyo3(item)]
+    stamps: Stamps,
+    #[pyo3(item)]
+    signature: Py<PyAny>,
+    #[pyo3(item, default)]
+    counts: (u64, u64),
+    #[pyo3(item, default)]
     sums: Vec<f64>,
+}
+
+impl<Stamps> Stored<Stamps> {
+    pub fn of(py: Python, state: State, convert: impl FnOnce(Vec<Stamp>) -> Stamps) -> Self {
+        let State { points, stamps, timed, recent, counts, sums } = state;
+        let [points, signature] =
+            [points, recent].map(|values| PyArray1::from_vec(py, values).into_any().unbind());
+        Self { points, timed, stamps: convert(stamps), signature, counts, sums }
+    }
+
+    pub fn into_state(
+        self,
+        py: Python,
+        convert: impl FnOnce(Stamps) -> Vec<Stamp>,
+    ) -> PyResult<State> {
+        let Self { points, timed, stamps, signature, counts, sums } = self;
+        let (points, recent) = (points.extract(py)?, signature.extract(py)?);
+        Ok(State { points, stamps: convert(stamps), timed, recent, counts, sums })
+    }
+}
+
+/// The times of some ticks.
+#[derive(Clone, Copy)]
+pub(super) enum Clock<'a> {
+    Untimed,
+    Seconds(&'a [f64]),
+    Whole(&'a [i64]),
+    Nanos(&'a [i64]),
+}
+
+impl<'a> Clock<'a> {
+    /// So many times as numbers, which are of this kind of NumPy's, or `-` if there are none.
+    pub fn read(
+        call: &'a Call,
+        (kind, times): (char, &'a Bound<PyAny>),
+        count: usize,
+    ) -> PyResult<Self> {
+        let clock = match kind {
+            '-' => return Ok(Self::Untimed),
+            'f' => Self::Seconds(call.read(times)?),
+            'i' => Self::Whole(call.read(times)?),
+            _ => Self::Nanos(call.read(times)?),
+        };
+        check_length("times", times.len()?, count)?;
+        Ok(clock)
+    }
+
+    /// The time of a read, if it is not that of the latest tick.
+    #[inline(always)]
+    pub fn query(self, row: usize) -> Option<Stamp> {
+        Some(self.stamp(row)).filter(|&stamp| stamp != Stamp::None)
+    }
+
+    #[inline(always)]
+    pub fn stamp(self, tick: usize) -> Stamp {
+        match self {
+            Self::Untimed => Stamp::None,
+            Self::Seconds(times) => Stamp::Seconds(times[tick]),
+            Self::Whole(times) => Stamp::Whole(times[tick]),
+            Self::Nanos(times) => Stamp::Nanos(times[tick]),
+        }
+    }
 }
 
 /// One of: a float, a whole number, or nanoseconds.
@@ -106,19 +175,17 @@ impl Running {
         Self { inner: None, needs_stamps: false, changes: 0 }
     }
 
-    #[pyo3(signature = (*, channels, depth, chain, length, duration, needs_stamps))]
+    #[pyo3(signature = (*, channels, depth, chain, window, needs_stamps))]
     fn _start(
         &mut self,
         channels: usize,
         depth: usize,
         chain: Vec<Embedding>,
-        length: Option<usize>,
-        duration: Option<f64>,
+        window: &Window,
         needs_stamps: bool,
     ) -> PyResult<()> {
-        let trailing = length.map(History::Points).or(duration.map(History::Duration));
         let transform = build(channels, depth, chain, None, None)?;
-        let inner = RunningSignature::new(transform, trailing.unwrap_or(History::All))?;
+        let inner = RunningSignature::new(transform, window.history()?)?;
         *self = Self { inner: Some(inner), needs_stamps, changes: self.changes + 1 };
         Ok(())
     }
@@ -138,18 +205,18 @@ impl Running {
             slf.call_method1("_read", (points, times))?.extract()?;
         let call = Call::new(slf.py());
         let points = call.read(&points)?;
-        if kind == '-' {
-            return Self::extend(slf, points, |_| Stamp::None);
-        }
         let channels = slf.try_borrow_mut()?.inner()?.channels();
-        check_length("times", clock.len()?, points.len() / channels)?;
-        if kind == 'f' {
-            let seconds = call.read(&clock)?;
-            return Self::extend(slf, points, |i| Stamp::Seconds(seconds[i]));
-        }
-        let (ticks, stamp) =
-            (call.read(&clock)?, if kind == 'i' { Stamp::Whole } else { Stamp::Nanos });
-        Self::extend(slf, points, |i| stamp(ticks[i]))
+        let clock = Clock::read(&call, (kind, &clock), points.len() / channels)?;
+        Self::extend(slf, points, |tick| clock.stamp(tick))
+    }
+
+    fn _value_at<'py>(
+        &mut self,
+        kind: char,
+        time: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let stamp = Clock::read(&Call::new(time.py()), (kind, time), 1)?.stamp(0);
+        Ok(PyArray1::from_slice(time.py(), self.inner()?.value_at(stamp)?))
     }
 
     /// The signature of the points covered now, as a new float64 array.
@@ -163,30 +230,22 @@ impl Running {
         self.changed().map(RunningSignature::reset)
     }
 
-    fn _history(&mut self) -> PyResult<Stored> {
-        let State { points, stamps, timed, recent, sums } = self.inner()?.state.clone();
-        let stamps = stamps.into_iter().map(|stamp| match stamp {
+    fn _history(&mut self, py: Python) -> PyResult<Stored<Vec<StoredStamp>>> {
+        let stored = |stamp| match stamp {
             Stamp::Seconds(time) => (Some(time), None, None),
             Stamp::Whole(time) => (None, Some(time), None),
             Stamp::Nanos(time) => (None, None, Some(time)),
             Stamp::None => (None, None, None),
-        });
-        Ok(Stored {
-            points: points.into(),
-            timed,
-            stamps: stamps.collect(),
-            signature: recent,
-            sums,
-        })
+        };
+        Ok(Stored::of(py, self.inner()?.state(), |stamps| stamps.into_iter().map(stored).collect()))
     }
 
-    fn _resume(&mut self, history: Stored) -> PyResult<()> {
-        let Stored { points, timed, stamps, signature: recent, sums } = history;
-        let stamps = stamps.into_iter().map(|(seconds, whole, nanos)| {
+    fn _resume(&mut self, py: Python, history: Stored<Vec<StoredStamp>>) -> PyResult<()> {
+        let stamp = |(seconds, whole, nanos): StoredStamp| {
             let stamp = seconds.map(Stamp::Seconds).or(whole.map(Stamp::Whole));
             stamp.or(nanos.map(Stamp::Nanos)).unwrap_or(Stamp::None)
-        });
-        let state = State { points: points.into(), stamps: stamps.collect(), timed, recent, sums };
+        };
+        let state = history.into_state(py, |stamps| stamps.into_iter().map(stamp).collect())?;
         Ok(self.changed()?.restore(state)?)
     }
 }

@@ -10,8 +10,10 @@ use super::arrays::{Batch, holds, with_streams};
 use super::borrows::Call;
 use super::embeddings::{Embedding, unwrapped};
 use super::threads::run;
-use super::windows::Window;
+use super::windows::{Integers, Window};
 use crate::engine::gradient::{self, Cotangent};
+use crate::engine::routes::{self, rows::Rows};
+use crate::streams::window::Cuts;
 use crate::{Basis, Moments, Real, Slice, Streams, Word};
 
 type Floats<'py> = Bound<'py, PyArray1<f64>>;
@@ -47,14 +49,14 @@ impl Transform {
     fn write_gradient<T: Real + Element>(
         &self,
         call: &Call,
-        (streams, slices): (&Streams<T>, Option<&[Slice]>),
+        (streams, cuts): (&Streams<T>, Option<&Cuts>),
         cotangent: Cotangent<T>,
         out: &Bound<PyAny>,
         n_jobs: Option<isize>,
     ) -> PyResult<()> {
         let gradient = &mut *call.write(out)?;
-        run(call.py, n_jobs, gradient::COST * self.0.cycles(streams, slices), |control| {
-            self.0.vjp_under(control, streams, slices, cotangent, gradient)
+        run(call.py, n_jobs, gradient::COST * self.0.cycles(streams, cuts), |control| {
+            self.0.vjp_under(control, streams, cuts, cotangent, gradient)
         })
     }
 }
@@ -87,11 +89,41 @@ impl Transform {
     ) -> PyResult<()> {
         let call = &Call::new(out.py());
         with_streams!(batch, call, T, |streams| {
-            let slices = window.map(|window| window.slices(call, streams)).transpose()?;
-            let (slices, rows) = (slices.as_deref(), &mut *call.write::<T>(out)?);
-            run(out.py(), n_jobs, self.0.cycles(streams, slices), |control| {
-                self.0.write_under(control, streams, slices, rows)
+            let cuts = window.map(|window| window.cuts(call, streams)).transpose()?;
+            let (cuts, rows) = (cuts.as_ref(), &mut *call.write::<T>(out)?);
+            run(out.py(), n_jobs, self.0.cycles(streams, cuts), |control| {
+                self.0.write_under(control, streams, cuts, rows)
             })
+        })
+    }
+
+    /// Writes a row of `out` for each feature and then, under `Scale`, for each raw channel's root.
+    /// For a window, returns the number of points in each slice, and one past the last.
+    #[pyo3(signature = (batch, *, window, out, n_jobs))]
+    fn write_columns<'py>(
+        &self,
+        batch: Batch,
+        window: Option<&Window>,
+        out: &Bound<'py, PyAny>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<(Integers<'py>, Integers<'py>)> {
+        let (call, engine) = (&Call::new(out.py()), &*self.0.engine);
+        with_streams!(batch, call, T, |streams| {
+            let cuts = window.map(|window| window.cuts(call, streams)).transpose()?;
+            let roots = engine.chain.scaling.map_or(0, |_| streams.channels());
+            let (rows, columns) =
+                (Rows { roots, ..cuts.as_ref().into() }, &mut *call.write::<T>(out)?);
+            let count = rows.windows().map_or(streams.len(), <[_]>::len);
+            crate::error::check_length("out", columns.len(), count * (engine.width + roots))?;
+            run(out.py(), n_jobs, self.0.cycles(streams, cuts.as_ref()), |control| {
+                let call = routes::Call { engine, streams: *streams, control };
+                call.checked(false, || call.write_columns(rows, columns))
+            })?;
+            let slices = rows.windows().unwrap_or_default();
+            let column = |pick: fn(&Slice) -> usize| {
+                PyArray1::from_iter(out.py(), slices.iter().map(|slice| pick(slice) as i64))
+            };
+            Ok((column(|slice| slice.stop - slice.start), column(|slice| slice.stop)))
         })
     }
 
@@ -107,9 +139,9 @@ impl Transform {
     ) -> PyResult<()> {
         let call = &Call::new(out.py());
         with_streams!(batch, call, T, |streams| {
-            let slices = window.map(|window| window.slices(call, streams)).transpose()?;
+            let cuts = window.map(|window| window.cuts(call, streams)).transpose()?;
             let cotangent = Cotangent::Rows(call.read::<T>(cotangent)?);
-            self.write_gradient(call, (streams, slices.as_deref()), cotangent, out, n_jobs)
+            self.write_gradient(call, (streams, cuts.as_ref()), cotangent, out, n_jobs)
         })
     }
 

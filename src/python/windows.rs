@@ -8,16 +8,22 @@ use pyo3::prelude::*;
 use super::arrays::{Batch, times, with_streams};
 use super::borrows::Call;
 use super::errors::InvalidValue;
-use crate::streams::window::Cadence;
-use crate::{Queries, Real, Slice, Streams};
+use crate::Window::{Exact, Fading, Sliding, Trailing};
+use crate::streams::window::{Cadence, Cuts};
+use crate::{History, Queries, Real, Slice, Streams};
 
-type Integers<'py> = Bound<'py, PyArray1<i64>>;
+pub(super) type Integers<'py> = Bound<'py, PyArray1<i64>>;
 
 /// Owns what a [`crate::Window`] borrows.
 enum Rule {
     Plain(crate::Window<'static>),
     Intervals(Vec<Range<usize>>),
-    Queries { duration: Option<f64>, streams: Vec<Option<usize>>, times: Py<PyAny> },
+    /// A window by the clock, and the queries that it is asked at.
+    Queries {
+        window: crate::Window<'static>,
+        streams: Vec<Option<usize>>,
+        times: Py<PyAny>,
+    },
 }
 
 #[pyclass(frozen, module = "streamsig._native")]
@@ -28,9 +34,12 @@ impl Window {
         Ok(match &self.0 {
             Rule::Plain(window) => work(*window),
             Rule::Intervals(ranges) => work(crate::Window::Intervals(ranges)),
-            Rule::Queries { duration, streams, times: clock } => {
-                let at = Some(Queries::new(streams, times(call, clock.bind(call.py))?));
-                work(crate::Window::Trailing { duration: *duration, at })
+            Rule::Queries { window, streams, times: clock } => {
+                let mut window = *window;
+                if let Trailing { at, .. } | Exact { at, .. } | Fading { at, .. } = &mut window {
+                    *at = Some(Queries::new(streams, times(call, clock.bind(call.py))?));
+                }
+                work(window)
             }
         })
     }
@@ -44,8 +53,21 @@ impl Window {
         }
     }
 
-    pub fn slices<T: Real>(&self, call: &Call, streams: &Streams<T>) -> PyResult<Vec<Slice>> {
-        Ok(self.with(call, |window| window.slices(streams))??)
+    pub fn cuts<T: Real>(&self, call: &Call, streams: &Streams<T>) -> PyResult<Cuts> {
+        Ok(self.with(call, |window| window.cuts(streams))??)
+    }
+
+    /// What a running signature covers, if its value is this window's latest row.
+    pub fn history(&self) -> PyResult<History> {
+        match self.0 {
+            Rule::Plain(Sliding { length, step: 1 }) => Ok(History::Points(length)),
+            Rule::Plain(Trailing { duration, .. }) => {
+                Ok(duration.map_or(History::All, History::Duration))
+            }
+            Rule::Plain(Exact { duration, .. }) => Ok(History::Exact(duration)),
+            Rule::Plain(Fading { half_life, .. }) => Ok(History::Fading(half_life)),
+            _ => Err(InvalidValue::new_err("this window cannot follow a stream tick by tick")),
+        }
     }
 }
 
@@ -54,7 +76,7 @@ impl Window {
     #[staticmethod]
     #[pyo3(signature = (*, length, step))]
     fn sliding(length: usize, step: usize) -> Self {
-        Self(Rule::Plain(crate::Window::Sliding { length, step }))
+        Self(Rule::Plain(Sliding { length, step }))
     }
 
     #[staticmethod]
@@ -82,18 +104,30 @@ impl Window {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (*, duration))]
-    fn trailing(duration: Option<f64>) -> Self {
-        Self(Rule::Plain(crate::Window::Trailing { duration, at: None }))
+    #[pyo3(signature = (*, duration, exact))]
+    fn trailing(duration: Option<f64>, exact: bool) -> Self {
+        Self(Rule::Plain(if exact {
+            Exact { duration, at: None }
+        } else {
+            Trailing { duration, at: None }
+        }))
     }
 
-    /// A trailing window at each of `times`, in `streams`, of which -1 stands for none.
     #[staticmethod]
-    #[pyo3(signature = (*, duration, streams, times))]
-    fn queries(duration: Option<f64>, streams: &Bound<PyAny>, times: Py<PyAny>) -> PyResult<Self> {
+    #[pyo3(signature = (*, half_life))]
+    fn fading(half_life: f64) -> Self {
+        Self(Rule::Plain(Fading { half_life, at: None }))
+    }
+
+    /// This trailing or fading window at each of `times`, in `streams`, of which -1 stands for none.
+    #[pyo3(signature = (*, streams, times))]
+    fn at(&self, streams: &Bound<PyAny>, times: Py<PyAny>) -> PyResult<Self> {
+        let Rule::Plain(window @ (Trailing { .. } | Exact { .. } | Fading { .. })) = self.0 else {
+            return Err(InvalidValue::new_err("this window takes no queries"));
+        };
         let call = Call::new(streams.py());
         let streams = call.read::<i64>(streams)?.iter().map(|&i| i.try_into().ok()).collect();
-        Ok(Self(Rule::Queries { duration, streams, times }))
+        Ok(Self(Rule::Queries { window, streams, times }))
     }
 
     /// The number of rows.
@@ -124,7 +158,7 @@ impl Window {
         batch: Batch,
     ) -> PyResult<(Integers<'py>, Integers<'py>, Integers<'py>)> {
         let call = &Call::new(py);
-        let slices = with_streams!(batch, call, T, |streams| self.slices(call, streams))?;
+        let slices = with_streams!(batch, call, T, |streams| self.cuts(call, streams))?.slices;
         let column = |pick: fn(&Slice) -> i64| PyArray1::from_iter(py, slices.iter().map(pick));
         Ok((
             column(|slice| if slice.stop > slice.start { slice.stream as i64 } else { -1 }),

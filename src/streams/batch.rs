@@ -162,6 +162,20 @@ impl<'a, T: Real> Streams<'a, T> {
         Ok(self)
     }
 
+    /// Ragged streams that the crate itself has laid out, and need no checks.
+    pub(crate) fn trusted(
+        (values, offsets): (&'a [T], &'a [usize]),
+        channels: usize,
+        times: Option<Times<'a>>,
+    ) -> Self {
+        Self {
+            layout: Layout::Ragged { values, offsets },
+            channels,
+            count: offsets.len() - 1,
+            times,
+        }
+    }
+
     /// The number of streams.
     pub fn len(&self) -> usize {
         self.count

@@ -1,7 +1,10 @@
 //! Embeddings, and how a sequence of them becomes [`Pattern`]s.
 
-use super::pattern::{Form, Pattern, Track};
+use super::pattern::{Form, Part, Pattern, Track};
+use super::scaling::Scaling;
+use super::window::Reach;
 use crate::error::{Error, MAX_FEATURES, Result, check_positive, check_size};
+use crate::simd::Real;
 
 /// A change of a stream's points that comes before its signature.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +31,14 @@ pub enum Embedding {
     Visibility,
     /// Running sums.
     CumSum,
+    /// Natural logarithms. It comes before any other embedding, and refuses what is not positive.
+    Log {
+        /// The channels to take them of. `None` takes all.
+        channels: Option<Vec<usize>>,
+    },
+    /// Each channel but time, over the root of its summed squared steps in that stream or window.
+    /// A channel that never moves is left as it is.
+    Scale,
 }
 
 /// The most values that one raw step or end may become.
@@ -36,9 +47,13 @@ const MAX_PATTERN: usize = MAX_FEATURES / 16;
 /// A sequence of embeddings, ready for use.
 ///
 /// Only a leading running sum fits in a pattern, so each later one starts another, which reads
-/// the points of the one before.
+/// the points of the one before. Logarithms come before all patterns. Scaling comes after them,
+/// since every pattern is linear in each raw channel.
 #[derive(Clone, Debug)]
 pub(crate) struct Chain {
+    /// The raw channels of which logarithms are taken.
+    pub logged: Vec<usize>,
+    pub scaling: Option<Scaling>,
     pub earlier: Vec<Pattern>,
     pub last: Pattern,
     /// Whether a clock comes after points were added, which real times cannot serve.
@@ -51,6 +66,13 @@ impl Chain {
         check_pattern(channels as f64, MAX_FEATURES)?;
         let (mut earlier, mut draft) = (Vec::new(), Draft::plain(channels, false));
         let (mut added_points, mut late_clock) = (false, false);
+        let (logged, embeddings) = match embeddings {
+            [Embedding::Log { channels: chosen }, rest @ ..] => {
+                (chosen_channels("channels", chosen.as_deref(), channels)?, rest)
+            }
+            _ => (Vec::new(), embeddings),
+        };
+        let mut scaling = None;
         for (position, embedding) in embeddings.iter().enumerate() {
             let (width, points) = (draft.tracks.len(), draft.points().count());
             let growth = if *embedding == Embedding::Axis { width } else { 4 };
@@ -66,12 +88,84 @@ impl Chain {
                 Embedding::CumSum => {
                     earlier.push(std::mem::replace(&mut draft, Draft::plain(width, true)).finish());
                 }
+                Embedding::Log { .. } => {
+                    let problem = "has Log after another embedding; put it first";
+                    return Err(Error::argument("embeddings", problem));
+                }
+                Embedding::Scale => scaling = Some(draft.scaling()),
             }
             let is_clock = matches!(embedding, Embedding::Time { .. } | Embedding::TimeJoined);
             late_clock |= is_clock && added_points;
             added_points |= draft.points().count() > 2;
         }
-        Ok(Self { earlier, last: draft.finish(), late_clock })
+        if scaling.is_some() && !earlier.is_empty() {
+            let problem = "has Scale, so CumSum can follow no embedding but Log; put it first";
+            return Err(Error::argument("embeddings", problem));
+        }
+        Ok(Self { logged, scaling, earlier, last: draft.finish(), late_clock })
+    }
+
+    /// The last pattern alone, for streams whose points are its raw steps.
+    pub fn of_steps(&self) -> Self {
+        let mut last = self.last.clone();
+        last.summed = true;
+        Self { logged: Vec::new(), scaling: None, earlier: Vec::new(), last, late_clock: false }
+    }
+
+    /// Refuses embeddings that have no meaning in such a window.
+    pub fn check_reach(&self, reach: Reach) -> Result<()> {
+        let pattern = &self.last;
+        let has_ends = pattern.steps(Part::Head) + pattern.steps(Part::Tail) > 0;
+        let problem = match reach {
+            Reach::Fading(_) if pattern.normalizes() => {
+                "scales time to run from a start to an end, and a fading window has no start; \
+                 use Time without normalize"
+            }
+            Reach::Fading(_) if has_ends || !self.earlier.is_empty() => {
+                "needs a start or an end, and a fading window has neither; leave out Basepoint, \
+                 Visibility, TimeJoined, and CumSum after another embedding"
+            }
+            Reach::Exact(_) if pattern.summed || !self.earlier.is_empty() => {
+                "has CumSum, which would count again the value that an exact window holds; \
+                 sum the values beforehand"
+            }
+            Reach::Exact(_) => return self.check(pattern.columns, true),
+            _ => return Ok(()),
+        };
+        Err(Error::argument("embeddings", problem))
+    }
+
+    /// Takes the logarithms of whole points in place, and says whether each is finite.
+    #[inline]
+    pub fn take_logs(&self, points: &mut [f64]) -> bool {
+        let mut finite = true;
+        for point in points.chunks_exact_mut(self.raw_channels()) {
+            for &channel in &self.logged {
+                point[channel] = point[channel].ln();
+                finite &= point[channel].is_finite();
+            }
+        }
+        finite
+    }
+
+    /// Turns the gradient of logged points into that of these points.
+    pub fn back_through_logs<T: Real>(&self, points: &[T], gradient: &mut [f64]) {
+        let columns = self.raw_channels();
+        for (slopes, point) in gradient.chunks_exact_mut(columns).zip(points.chunks_exact(columns))
+        {
+            self.logged.iter().for_each(|&channel| slopes[channel] /= point[channel].widen());
+        }
+    }
+
+    /// Finds the first value of a stream's points that has no logarithm.
+    pub fn check_logs<T: Real>(&self, stream: usize, points: &[T]) -> Result<()> {
+        for (point, values) in points.chunks_exact(self.raw_channels()).enumerate() {
+            if let Some(&channel) = self.logged.iter().find(|&&c| values[c].widen() <= 0.0) {
+                let value = values[channel].widen();
+                return Err(Error::NotPositive { stream, point, channel, value });
+            }
+        }
+        Ok(())
     }
 
     pub fn patterns(&self) -> impl DoubleEndedIterator<Item = &Pattern> {
@@ -102,6 +196,28 @@ impl Chain {
 
 fn check_pattern(size: f64, limit: usize) -> Result<()> {
     check_size(size, limit, "use fewer channels or embeddings", || "one embedded step".into())
+}
+
+/// Some of `width` channels, each once. `None` chooses all.
+fn chosen_channels(
+    name: &'static str,
+    chosen: Option<&[usize]>,
+    width: usize,
+) -> Result<Vec<usize>> {
+    let chosen = chosen.map_or_else(|| (0..width).collect(), <[usize]>::to_vec);
+    let mut seen = vec![false; width];
+    for &channel in &chosen {
+        let problem = match seen.get_mut(channel).map(|seen| std::mem::replace(seen, true)) {
+            Some(false) => continue,
+            Some(true) => format!("names channel {channel} twice"),
+            None => format!("names channel {channel}, but the last is {}", width - 1),
+        };
+        return Err(Error::argument(name, problem));
+    }
+    if chosen.is_empty() {
+        return Err(Error::argument(name, "must name at least 1 channel"));
+    }
+    Ok(chosen)
 }
 
 type Point = Vec<Form>;
@@ -165,18 +281,7 @@ impl Draft {
     }
 
     fn lead_lag(&mut self, lag: Option<&[usize]>) -> Result<()> {
-        let width = self.tracks.len();
-        let lag = lag.map_or_else(|| (0..width).collect(), <[usize]>::to_vec);
-        let mut seen = vec![false; width];
-        for &channel in &lag {
-            let problem = match seen.get_mut(channel).map(|seen| std::mem::replace(seen, true)) {
-                Some(false) => continue,
-                Some(true) => format!("names channel {channel} twice"),
-                None => format!("names channel {channel}, but the last is {}", width - 1),
-            };
-            return Err(Error::argument("lag", problem));
-        }
-        check_positive("the length of lag", lag.len())?;
+        let lag = chosen_channels("lag", lag, self.tracks.len())?;
         let pair = |lead: &Point, late: &Point| -> Point {
             lead.iter().copied().chain(lag.iter().map(|&channel| late[channel])).collect()
         };
@@ -204,6 +309,12 @@ impl Draft {
         self.points_mut().for_each(|point| point.insert(0, Form::constant(1.0)));
         self.tail.push([&[Form::ZERO], &last[..]].concat());
         self.tail.push(vec![Form::ZERO; self.tracks.len()]);
+    }
+
+    fn scaling(&self) -> Scaling {
+        let raw = self.tracks.iter().position(|track| track.column < self.columns);
+        let from_zero = self.head[0][raw.expect("no embedding drops a channel")] == Form::ZERO;
+        Scaling { from_zero, to_zero: !self.tail.is_empty() }
     }
 
     fn finish(self) -> Pattern {

@@ -54,6 +54,63 @@ pub enum Window<'a> {
         /// Asks for one row a query, in place of one a point.
         at: Option<Queries<'a>>,
     },
+    /// As [`Self::Trailing`], but the path runs from exactly `duration` before the row's time to
+    /// that time. It starts with the value then in force, unless the stream starts later, and ends
+    /// by holding the latest value. Only a clock channel can tell the two apart.
+    Exact {
+        /// In seconds, or the unit of [`Times::Seconds`]. `None` takes all history.
+        duration: Option<f64>,
+        /// Asks for one row a query, in place of one a point.
+        at: Option<Queries<'a>>,
+    },
+    /// All history, with each step first multiplied by `2^-(age / half_life)`, where `age` runs from
+    /// the step's end to the row's time. Embeddings that need a start or an end are refused.
+    Fading {
+        /// In seconds, or the unit of [`Times::Seconds`].
+        half_life: f64,
+        /// Asks for one row a query, in place of one a point.
+        at: Option<Queries<'a>>,
+    },
+}
+
+/// What a row makes of its slice.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reach {
+    /// The path through its points.
+    Points,
+    /// That path, cut and held to last this long and end at the row's time.
+    Exact(Option<f64>),
+    /// That path, faded with this half-life.
+    Fading(f64),
+}
+
+/// The rows of a window on some streams.
+#[derive(Debug)]
+pub(crate) struct Cuts {
+    pub slices: Vec<Slice>,
+    /// The time from each slice's last point to its query. Empty if that is zero, or does not matter.
+    pub lags: Vec<f64>,
+    pub reach: Reach,
+}
+
+/// The times of an exact window.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ExactTimes {
+    /// The part of the first step that lies in the window.
+    pub first: f64,
+    /// How long the last value is held.
+    pub hold: f64,
+    pub whole: f64,
+}
+
+impl ExactTimes {
+    /// From the times that the first step takes, that the later steps take, and that has passed since.
+    #[inline]
+    pub fn new(duration: Option<f64>, first: f64, later: f64, lag: f64) -> Self {
+        let duration = duration.unwrap_or(f64::INFINITY);
+        let (whole, hold) = (duration.min(first + later + lag), duration.min(lag));
+        Self { first: first.min(duration - (later + lag)).max(0.0), hold, whole }
+    }
 }
 
 /// Moments at which to look back. A query sees strictly earlier points; with none, its row is zero.
@@ -83,14 +140,49 @@ pub(crate) enum Cadence {
     },
 }
 
-impl Window<'_> {
+impl<'a> Window<'a> {
+    /// For a window by the clock, how far back its slices go, and its queries.
+    fn by_clock(&self) -> Option<(Option<f64>, Option<Queries<'a>>)> {
+        match *self {
+            Self::Trailing { duration, at } | Self::Exact { duration, at } => Some((duration, at)),
+            Self::Fading { at, .. } => Some((None, at)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn reach(&self) -> Reach {
+        match *self {
+            Self::Exact { duration, .. } => Reach::Exact(duration),
+            Self::Fading { half_life, .. } => Reach::Fading(half_life),
+            _ => Reach::Points,
+        }
+    }
+
+    pub(crate) fn cuts<T: Real>(&self, streams: &Streams<T>) -> Result<Cuts> {
+        let (slices, mut lags) = (self.slices(streams)?, Vec::new());
+        let reach = self.reach();
+        if let Some((_, Some(queries))) = self.by_clock().filter(|_| reach != Reach::Points) {
+            lags = with_capacity(slices.len())?;
+            lags.extend(slices.iter().enumerate().map(|(query, &slice)| match slice.stop {
+                0 => 0.0,
+                _ => age(
+                    &streams.get(streams.whole(slice.stream)),
+                    slice.stop - 1,
+                    queries.times,
+                    query,
+                ),
+            }));
+        }
+        Ok(Cuts { slices, lags, reach })
+    }
+
     /// The number of rows.
     ///
     /// # Errors
     /// If a setting is out of range, or intervals or queries do not fit the streams.
     pub fn count<T: Real>(&self, streams: &Streams<T>) -> Result<usize> {
         self.check(streams)?;
-        if let Self::Trailing { at: Some(queries), .. } = self {
+        if let Some((_, Some(queries))) = self.by_clock() {
             return Ok(queries.streams.len());
         }
         let counts = (0..streams.len()).map(|stream| self.count_in(streams.points(stream)));
@@ -103,13 +195,14 @@ impl Window<'_> {
     /// Those of [`Self::count`], or if there is no memory for the slices.
     pub fn slices<T: Real>(&self, streams: &Streams<T>) -> Result<Vec<Slice>> {
         let mut slices = with_capacity(self.count(streams)?)?;
-        if let Self::Trailing { duration, at: Some(queries) } = *self {
+        if let Some((duration, Some(queries))) = self.by_clock() {
             slices.extend(queries.streams.iter().enumerate().map(|(query, &stream)| {
                 let Some(stream) = stream else { return Slice { stream: 0, start: 0, stop: 0 } };
                 let history = streams.get(streams.whole(stream));
                 let stop = count_points(&history, |i| age(&history, i, queries.times, query) > 0.0);
                 let old = |i| is_old(age(&history, i, queries.times, query), duration);
-                Slice { stream, start: count_points(&history, old).max(1) - 1, stop }
+                let start = duration.map_or(0, |_| count_points(&history, old).max(1) - 1);
+                Slice { stream, start, stop }
             }));
             return Ok(slices);
         }
@@ -125,7 +218,8 @@ impl Window<'_> {
                     }
                     Self::Dyadic { .. } => dyadic_part(history.points, i),
                     Self::Intervals(ranges) => ranges[i].clone(),
-                    Self::Trailing { duration, .. } => {
+                    Self::Fading { .. } => 0..i + 1,
+                    Self::Trailing { duration, .. } | Self::Exact { duration, .. } => {
                         while oldest < i && is_old(history.between(oldest + 1, i), duration) {
                             oldest += 1;
                         }
@@ -155,7 +249,9 @@ impl Window<'_> {
             Self::Blocks { steps } => Cadence::Regular { first: 2, step: steps },
             Self::Dyadic { levels } => Cadence::Fixed((1 << levels) - 1),
             Self::Intervals(ranges) => Cadence::Fixed(ranges.len()),
-            Self::Trailing { .. } => Cadence::Regular { first: 1, step: 1 },
+            Self::Trailing { .. } | Self::Exact { .. } | Self::Fading { .. } => {
+                Cadence::Regular { first: 1, step: 1 }
+            }
         }
     }
 
@@ -172,7 +268,11 @@ impl Window<'_> {
                 Err(Error::argument("levels", problem))
             }
             Self::Intervals(ranges) => check_intervals(ranges, streams),
-            Self::Trailing { duration, at } => {
+            Self::Fading { half_life, at } => {
+                check_duration("half_life", half_life)?;
+                at.map_or(Ok(()), |queries| check_queries(queries, streams))
+            }
+            Self::Trailing { duration, at } | Self::Exact { duration, at } => {
                 duration.map_or(Ok(()), |duration| check_duration("duration", duration))?;
                 at.map_or(Ok(()), |queries| check_queries(queries, streams))
             }

@@ -8,7 +8,7 @@ mod shuffle;
 
 pub(crate) use lyndon::{for_each_lyndon_word, lyndon_count, lyndon_cuts, try_each_lyndon_word};
 pub use lyndon::{lyndon_words, standard_cut};
-pub(crate) use shape::Shape;
+pub(crate) use shape::{Levels, Shape};
 pub use shuffle::shuffle;
 pub(crate) use shuffle::{binomial, for_each_shuffle};
 

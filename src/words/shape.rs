@@ -78,3 +78,28 @@ impl Shape {
         (index / self.channels).checked_sub(1)
     }
 }
+
+/// What the formulas on whole tensors ask of a shape, which may be known when compiling.
+pub(crate) trait Levels {
+    fn channels(&self) -> usize;
+    fn depth(&self) -> usize;
+    /// The columns of the words of this length.
+    fn level(&self, length: usize) -> Range<usize>;
+}
+
+impl Levels for Shape {
+    #[inline(always)]
+    fn channels(&self) -> usize {
+        self.channels
+    }
+
+    #[inline(always)]
+    fn depth(&self) -> usize {
+        self.depth
+    }
+
+    #[inline(always)]
+    fn level(&self, length: usize) -> Range<usize> {
+        Shape::level(self, length)
+    }
+}

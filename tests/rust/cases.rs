@@ -134,13 +134,17 @@ impl Case {
 
     /// The reference row of a slice.
     pub fn row(&self, slice: Slice) -> Vec<f64> {
-        let path = self.embedded(slice);
+        self.row_of(&self.embedded(slice))
+    }
+
+    /// The reference row of an embedded path.
+    pub fn row_of(&self, path: &Path) -> Vec<f64> {
         match &self.columns {
-            Columns::Signature => reference::signature(&path, self.depth),
-            Columns::Log(basis) => reference::logsignature(&path, self.depth, *basis),
+            Columns::Signature => reference::signature(path, self.depth),
+            Columns::Log(basis) => reference::logsignature(path, self.depth, *basis),
             Columns::Words(chosen) => {
                 let words = reference::words(path[0].len(), self.depth);
-                let all = reference::signature(&path, self.depth);
+                let all = reference::signature(path, self.depth);
                 let column = |word| words.iter().position(|other| other == word).unwrap();
                 chosen.iter().map(|word| all[column(word)]).collect()
             }

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod cases;
+mod clocked;
 mod identities;
 mod odd_arguments;
 mod reference;
@@ -17,6 +18,7 @@ fn values_can_be_shared_between_threads() {
     is_shareable::<streamsig::Algebra>();
     is_shareable::<streamsig::Embedder>();
     is_shareable::<streamsig::RunningSignature>();
+    is_shareable::<streamsig::LiveBank<String>>();
     is_shareable::<streamsig::Streams<f32>>();
     is_shareable::<streamsig::Error>();
 }

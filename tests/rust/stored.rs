@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use streamsig::{History, RunningSignature, Stamp};
+use streamsig::{History, LiveBank, RunningSignature, Stamp, Transform};
 
 use crate::cases::{assert_close, case, seeded};
 
@@ -43,5 +43,25 @@ fn an_old_checkpoint_opens_and_a_newer_or_damaged_one_is_refused() {
         ("[3.0,4.5]", "[3.0]", "has length 1"),
     ] {
         assert!(open(&FORMAT_1.replace(from, to)).unwrap_err().to_string().contains(message));
+    }
+}
+
+#[test]
+fn a_resumed_bank_carries_on() {
+    let histories = [History::Duration(2.5), History::Fading(3.0)];
+    let mut bank = LiveBank::new(Transform::signature(1, 2).unwrap(), &histories).unwrap();
+    let keys = ["a", "b"].map(String::from);
+    for tick in 0..20 {
+        let mut resumed: LiveBank<String> =
+            serde_json::from_str(&serde_json::to_string(&bank).unwrap()).unwrap();
+        let [got, want] = [&mut resumed, &mut bank].map(|bank| {
+            let (mut rows, mut coverage, now) =
+                ([0.0; 8], [Default::default(); 4], Stamp::Whole(tick / 2));
+            bank.update(&keys, &[(tick * tick % 7) as f64, tick as f64], |_| now).unwrap();
+            bank.read(&keys, |_| Some(now), &mut rows, &mut coverage).unwrap();
+            (rows, coverage)
+        });
+        assert_close(&got.0, &want.0, 1e-12);
+        assert_eq!(got.1, want.1);
     }
 }

@@ -107,7 +107,8 @@ def assert_close(got, want, tolerance=1e-11):
 def embed(x, chain, times=None):
     """Each embedding by its definition, one point at a time."""
     x = [list(point) for point in np.asarray(x, float)]
-    for embedding in chain:
+    raw = len(x[0])
+    for position, embedding in enumerate(chain):
         t = np.arange(len(x), dtype=float) if times is None else np.subtract(times, times[0])
         steps, width = list(itertools.pairwise(x)), len(x[0])
         match embedding:
@@ -128,4 +129,31 @@ def embed(x, chain, times=None):
                 x = [[1.0, *point] for point in x] + [[0.0, *x[-1]], [0.0] * (width + 1)]
             case ss.CumSum():
                 x = np.cumsum(x, axis=0).tolist()
+            case ss.Log(channels=channels):
+                chosen = channels or range(width)
+                x = [[math.log(v) if c in chosen else v for c, v in enumerate(p)] for p in x]
+            case ss.Scale():
+                # A stream of zeros shows which channels were added.
+                earlier = [each for each in chain[:position] if not isinstance(each, ss.Log)]
+                added = embed(np.zeros((2, raw)), earlier).any(axis=0)
+                roots = np.sqrt((np.diff(x, axis=0) ** 2).sum(axis=0))
+                x = (x / np.where(added | (roots == 0), 1, roots)).tolist()
     return np.array(x)
+
+
+def window_path(x, times, now, window, chain):
+    """The embedded path of the row at `now`, from all the points that it may see."""
+    x, times, chain = np.asarray(x, float), np.asarray(times, float), list(chain)
+    if chain and isinstance(chain[0], ss.Log):
+        x = embed(x, [chain.pop(0)])
+    if isinstance(window, ss.Fading):
+        weights = 2.0 ** ((times[1:] - now) / window.half_life)
+        steps = np.diff(np.column_stack([times, x]), axis=0) * weights[:, None]
+        path = np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])
+        return embed(path[:, 1:], chain, path[:, 0])
+    opens = now - (window.duration or np.inf)
+    first = max(np.searchsorted(times, opens, side="right") - 1, 0)
+    x, times = x[first:], times[first:]
+    if window.exact:
+        x, times = np.vstack([x, x[-1]]), np.append(np.maximum(times, opens), now)
+    return embed(x, chain, times)

@@ -171,6 +171,19 @@ def blocks(window):
     return [ss.signature(VALUES[:10], 2, window=window)]
 
 
+def fading_signature():
+    running = ss.RunningSignature(2, 2, embed=[ss.Log([0]), ss.Scale()], half_life=3)
+    running.update(SERIES[:10], np.arange(10) // 2)
+    return running, ss.Fading(3), ss.Trailing(2.5, exact=True)
+
+
+@case(fading_signature)
+def windows_by_the_clock(values):
+    running, *windows = values
+    rows = [ss.signature(VALUES[:9], 2, embed=ss.Time(False), window=each) for each in windows]
+    return [running.value, running.value_at(4), *rows]
+
+
 @case(layers)
 def torch_layers(modules):
     import torch

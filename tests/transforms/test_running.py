@@ -66,7 +66,7 @@ def test_a_refused_update_changes_nothing(points, times, message):
 
 
 def test_impossible_running_settings():
-    with pytest.raises(ValueError, match="not both"):
+    with pytest.raises(ValueError, match="just one of"):
         ss.RunningSignature(2, 2, length=3, duration=1)
     with pytest.raises(ValueError, match="needs it first"):
         ss.RunningSignature(2, 2, embed=["time", "cumsum"])

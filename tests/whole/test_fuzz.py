@@ -74,6 +74,12 @@ def running(points, times, **settings):
     return copy.copy(signature).value
 
 
+def running_at(points, times, time, **settings):
+    signature = ss.RunningSignature(2, 2, **settings)
+    signature.update(points, times)
+    return copy.copy(signature).value_at(time)
+
+
 def running_mean(x, other, n_jobs, **settings):
     mean = ss.RunningExpectedSignature(**settings).update(x, n_jobs=n_jobs).merge(other)
     return mean.value, mean.standard_error
@@ -119,12 +125,17 @@ CASES = {
     "feature_names": case(ss.feature_names, channels=["a"], depth=2, embed="time", basis="words"),
     "Time": case(embedded(ss.Time), x=TIMED, normalize=False),
     "LeadLag": case(embedded(ss.LeadLag), x=TIMED, lag=["a", 1]),
+    "Log": case(embedded(ss.Log), x=np.exp(X), channels=["x0", 1]),
+    "Scale": case(ss.signature, x=TIMED, depth=2, embed=["scale"], words=["S(a,b)"]),
+    "Fading": case(windowed(ss.Fading), x=TIMED, half_life="1m", at=TABLE[["id", "t"]]),
     "Sliding": case(windowed(ss.Sliding), x=X, length=3, step=2),
     "Expanding": case(windowed(ss.Expanding), x=RAGGED, step=2),
     "Blocks": case(windowed(ss.Blocks), x=RAGGED, steps=2),
     "Dyadic": case(windowed(ss.Dyadic), x=X, levels=2),
     "Intervals": case(windowed(ss.Intervals), x=X, starts=np.array([0, 1]), stops=[2, 4]),
-    "Trailing": case(windowed(ss.Trailing), x=TIMED, duration="1m", at=TABLE[["id", "t"]]),
+    "Trailing": case(
+        windowed(ss.Trailing), x=TIMED, duration="1m", at=TABLE[["id", "t"]], exact=True
+    ),
     "window_keys": case(ss.window_keys, x=TIMED, window=ss.Expanding()),
     "Streams": case(
         featurized(ss.Streams),
@@ -169,6 +180,9 @@ CASES = {
     ),
     "running_duration": case(
         running, channels=2, depth=2, duration=2.5, points=VALUES, times=CLOCK
+    ),
+    "running_fading": case(
+        running_at, embed=["scale"], half_life=2.5, points=VALUES, times=CLOCK, time=14.0
     ),
     "running_mean": case(running_mean, **CORE, channels=2, other=ss.RunningExpectedSignature(2, 2)),
     "transformer": case(

@@ -28,7 +28,7 @@ CAPPED = """
         ("signature_vjp(np.eye(2), 20, np.ones(2**21 - 2))", "(2, 2)"),
         ("signature_vjp(np.eye(2), 22, np.ones(2**23 - 2))", "no memory"),
         ("signature_vjp(np.ones((2000, 10)), 7, np.ones(11_111_110))", "no memory"),
-        ("RunningSignature(4, 6, duration=200_000).update(np.ones((400_000, 4)))", "no memory"),
+        ("RunningSignature(1, 1, duration=1e9).update(np.zeros(60_000_000))", "no memory"),
         ("signature(np.ones(10**5), 1, embed=['lead_lag'] * 7 + ['cumsum'])", "no memory"),
     ],
 )

@@ -73,7 +73,7 @@ def test_arrays_need_no_table_library():
 import sys, streamsig as ss
 streams = ss.Streams([0, 1, 2], [0, 3], times=[0, 1, 2], keys=["a"])
 keys = ss.window_keys(streams, ss.Trailing(None, at=[2, 0]))
-assert keys.tolist() == [("a", 0, 0, 2, 2), ("a", 0, 0, 0, 0)], keys
+assert str(keys.tolist()) == "[('a', 0, 0, 2, 2, 1.0), ('a', 0, 0, 0, 0, nan)]", keys
 assert not {"pyarrow", "narwhals", "pandas"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)

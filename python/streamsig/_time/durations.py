@@ -72,13 +72,13 @@ def as_amount(duration: object, name: str) -> float:
     return _positive(float(as_floats(duration, name)), duration, name)
 
 
-def as_seconds(duration: object) -> float | None:
+def as_seconds(duration: object, name: str = "duration") -> float | None:
     """A positive duration in seconds, or in the unit of numeric times if it is a number."""
     if duration is None:
         return None
     if is_number(duration):
-        return as_amount(duration, "duration")
-    return as_length(duration, "duration") / SECOND
+        return as_amount(duration, name)
+    return as_length(duration, name) / SECOND
 
 
 def _positive(length: float, duration: object, name: str) -> float:

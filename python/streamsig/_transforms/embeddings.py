@@ -36,6 +36,28 @@ class Embedding(Stored):
         return (added, *names)
 
 
+def _as_chosen(chosen: Any, argument: str) -> tuple[int | str, ...] | None:
+    """Some channels, by number or name. None stands for all."""
+    if chosen is None:
+        return None
+    items: Iterable[Any] = chosen if is_several(chosen) else [chosen]
+    listed = tuple(str(c) if isinstance(c, str) else as_integer(c, argument, 0) for c in items)
+    if not listed:
+        raise InvalidValue(f"{argument} names no channel; pass None for all")
+    return listed
+
+
+def _positions(
+    chosen: Sequence[int | str] | None, names: Names, argument: str
+) -> tuple[int, ...] | None:
+    if chosen is None:
+        return None
+    for channel in chosen:
+        if isinstance(channel, str) and channel not in names:
+            raise InvalidValue(f"{argument} names {channel!r}, but the channels are {list(names)}")
+    return tuple(names.index(c) if isinstance(c, str) else c for c in chosen)
+
+
 @dataclass(frozen=True)
 class Time(Embedding):
     """A first channel of the stream's times since its first point, or else 0, 1, 2, ...
@@ -83,27 +105,13 @@ class LeadLag(Embedding):
     kind = "lead_lag"
 
     def __post_init__(self) -> None:
-        if self.lag is None:
-            return
-        items: Iterable[Any] = self.lag if is_several(self.lag) else [self.lag]
-        lag = tuple(str(c) if isinstance(c, str) else as_integer(c, "lag", 0) for c in items)
-        if not lag:
-            raise InvalidValue("lag names no channel; pass None to lag all")
-        object.__setattr__(self, "lag", lag)
+        object.__setattr__(self, "lag", _as_chosen(self.lag, "lag"))
 
     def _as_native(self, names: Names) -> _native.Embedding:
-        return _native.Embedding.lead_lag(lag=self._lagged(names))
-
-    def _lagged(self, names: Names) -> tuple[int, ...] | None:
-        if self.lag is None:
-            return None
-        for channel in self.lag:
-            if isinstance(channel, str) and channel not in names:
-                raise InvalidValue(f"lag names {channel!r}, but the channels are {list(names)}")
-        return tuple(names.index(c) if isinstance(c, str) else c for c in self.lag)
+        return _native.Embedding.lead_lag(lag=_positions(self.lag, names, "lag"))
 
     def _rename(self, names: Names) -> Names:
-        lagged = self._lagged(names) or range(len(names))
+        lagged = _positions(self.lag, names, "lag") or range(len(names))
         return (*(f"{name}_lead" for name in names), *(f"{names[c]}_lag" for c in lagged))
 
 
@@ -177,6 +185,51 @@ class CumSum(Embedding):
     """
 
     kind = "cumsum"
+
+
+@dataclass(frozen=True)
+class Log(Embedding):
+    """Natural logarithms, which turn the steps of a price into returns. It must come first.
+
+    A value that is not positive is an error. Channels keep their names.
+
+    Parameters
+    ----------
+    channels : sequence of int or str, optional
+        The channels to take them of, by number or name. By default, all.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.signature([[100, 5], [101, 7]], 1, embed=ss.Log([0])).round(5).tolist()
+    [0.00995, 2.0]
+    """
+
+    channels: Sequence[int | str] | None = None
+    kind = "log"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "channels", _as_chosen(self.channels, "channels"))
+
+    def _as_native(self, names: Names) -> _native.Embedding:
+        return _native.Embedding.log(channels=_positions(self.channels, names, "Log"))
+
+
+@dataclass(frozen=True)
+class Scale(Embedding):
+    """Each channel but time, over the root of its summed squared steps in that stream or window.
+
+    Features then describe shape alone, whatever the units and the volatility. A channel that never
+    moves is left as it is.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ss.embed([0, 30, 70], ss.Scale()).round(9).tolist()
+    [[0.0], [0.6], [1.4]]
+    """
+
+    kind = "scale"
 
 
 Embed: TypeAlias = Embedding | str | Sequence[Embedding | str] | None

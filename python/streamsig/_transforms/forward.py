@@ -41,10 +41,11 @@ def signature(
         The length of the longest word.
     embed : embedding, str or a sequence of them
         Applied to each stream or window first, from left to right.
-    window : Sliding, Expanding, Blocks, Dyadic, Intervals or Trailing, optional
+    window : Sliding, Expanding, Blocks, Dyadic, Intervals, Trailing or Fading, optional
         Gives a row for each window, in place of one for each stream.
-    words : list of tuples of int, optional
-        Only these columns, at a cost that follows the words.
+    words : list of str or of tuples of int, optional
+        Only these columns, at a cost that follows the words. Each is a name from `feature_names`,
+        such as ``"S(price,size)"``, or the numbers of its channels after embedding.
     n_jobs : int, optional
         The number of threads; by default, every core that the process may use.
         The result does not depend on it.

@@ -71,7 +71,7 @@ def feature_names(
 def column_words(settings: Settings, letters: int) -> Sequence[Word]:
     """The word of each column, for so many embedded channels."""
     every_word = words if settings.basis in (None, "tensor") else lyndon_words
-    return settings.words or every_word(letters, settings.depth)
+    return settings.chosen_words(letters) or every_word(letters, settings.depth)
 
 
 def names_for(settings: Settings, channels: Channels) -> list[str]:
@@ -79,7 +79,8 @@ def names_for(settings: Settings, channels: Channels) -> list[str]:
     names, depth, basis = settings.letters(channels), settings.depth, settings.basis
     if settings.words is not None:
         settings.plan(channels)  # refuses what `signature` would
-        return [f"S({','.join(names[letter] for letter in word)})" for word in settings.words]
+        chosen = settings.chosen_words(channels)
+        return [f"S({','.join(names[letter] for letter in word)})" for word in chosen]
     _native.Algebra(len(names), depth).width(basis)  # refuses too many before any is spelled out
     if basis in (None, "tensor"):
         kind, lengths = "S" if basis is None else "L", range(1, depth + 1)

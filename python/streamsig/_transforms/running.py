@@ -23,9 +23,10 @@ from streamsig._time.stamps import as_numbers, as_stamps, check_duration, check_
 from streamsig._transforms.embeddings import Embed, as_chain, resolve
 from streamsig._transforms.settings import Settings
 from streamsig._utils.arrays import as_floats
-from streamsig._utils.checks import as_integer, checking, is_number
+from streamsig._utils.checks import as_flag, as_integer, checking, is_number
 from streamsig._utils.threads import as_jobs
 from streamsig._utils.typing import Array, Duration, Floats, Reals
+from streamsig._windows.rules import Fading, Trailing, on_clock
 from streamsig.errors import InvalidType, InvalidValue
 
 
@@ -33,7 +34,8 @@ class RunningSignature(Stored, _native.Running):
     """The signature of a stream that is still arriving: of all of it, or of a trailing part.
 
     ``update(points, times=None)`` adds one point or several; if any is refused, none is added.
-    ``value`` equals `signature` of the points covered, and ``reset()`` forgets them.
+    ``value`` equals `signature` of the points covered at the latest one, and ``reset()`` forgets
+    them. For many streams at once, see `FeatureSet.live`.
 
     Parameters
     ----------
@@ -45,6 +47,10 @@ class RunningSignature(Stored, _native.Running):
         Cover only the last so many points.
     duration : str, timedelta or float, optional
         Cover only what `Trailing` would.
+    exact : bool
+        As for `Trailing`.
+    half_life : str, timedelta or float, optional
+        Fade as `Fading` would.
     time_unit : {"s", "ms", "us", "ns"}, optional
         What numeric times count from 1970. They then behave as time stamps do.
 
@@ -66,22 +72,34 @@ class RunningSignature(Stored, _native.Running):
         embed: Embed = (),
         length: int | None = None,
         duration: Duration | None = None,
+        exact: bool = False,
+        half_life: Duration | None = None,
         time_unit: str | None = None,
     ) -> None:
-        if length is not None and duration is not None:
-            raise InvalidValue("pass length or duration, not both")
+        self.exact, self.half_life = as_flag(exact, "exact"), half_life
+        if (length is not None) + (duration is not None or self.exact) + (
+            half_life is not None
+        ) > 1:
+            raise InvalidValue(
+                "pass just one of length, duration (which may be exact) and half_life"
+            )
         self.channels, self.depth = as_channels(channels), as_integer(depth, "depth", 1)
         self.embed, self.duration = as_chain(embed), duration
         self.length = None if length is None else as_integer(length, "length", 1)
         check_unit(time_unit)
         self.time_unit, self._order = time_unit, ChannelOrder(self.channels)
-        self._needs_stamps = time_unit is not None or not (duration is None or is_number(duration))
+        self._span = span = duration if half_life is None else half_life
+        self._needs_stamps = time_unit is not None or not (span is None or is_number(span))
+        window = Trailing(duration, exact=exact) if half_life is None else Fading(half_life)
         self._start(
             channels=channel_count(self.channels),
             depth=self.depth,
             chain=resolve(self.embed, self.channels)[0],
-            length=self.length,
-            duration=as_seconds(duration),
+            window=(
+                on_clock(window, dated=True)
+                if self.length is None
+                else _native.Window.sliding(length=self.length, step=1)
+            ),
             needs_stamps=self._needs_stamps,
         )
 
@@ -97,11 +115,30 @@ class RunningSignature(Stored, _native.Running):
             if self._needs_stamps:
                 raise InvalidValue(f"{self!r} needs times; pass them to update")
             return values, "-", None
-        stamps = as_stamps(times if np.iterable(times) else [times], "times", self.time_unit)
-        check_duration(self.duration, is_dated(stamps))
+        return values, *self._clock(times if np.iterable(times) else [times], "times")
+
+    def _clock(self, times: Any, name: str) -> tuple[str, Array]:
+        stamps = as_stamps(times, name, self.time_unit)
+        check_duration(self._span, is_dated(stamps))
         if (missing := ~np.isfinite(stamps)).any():
-            raise InvalidValue(f"times is {stamps[missing][0]} at point {missing.argmax()}")
-        return values, stamps.dtype.kind, as_numbers(stamps)
+            raise InvalidValue(f"{name} is {stamps[missing][0]} at point {missing.argmax()}")
+        return stamps.dtype.kind, as_numbers(stamps)
+
+    def value_at(self, time: Any) -> Floats:
+        """The row at a time, from strictly earlier points: what a window's ``at`` gives for it.
+
+        Between ticks, a trailing window moves on and a fading one fades. Reading changes no later
+        value. The time cannot be before the latest point's, nor, with `length`, equal to it.
+
+        Examples
+        --------
+        >>> import streamsig as ss
+        >>> running = ss.RunningSignature(1, 1, duration=60)
+        >>> running.update([10.0, 11.0, 14.0], times=[0, 30, 50])
+        >>> running.value, running.value_at(95), running.value_at(50)
+        (array([4.]), array([3.]), array([1.]))
+        """
+        return self._value_at(*self._clock([time], "time"))
 
     def _named_points(self, points: Any) -> Reals:
         if isinstance(points, Mapping):
@@ -120,7 +157,16 @@ class RunningSignature(Stored, _native.Running):
         )
 
     def _settings(self) -> State:
-        names = ("channels", "depth", "embed", "length", "duration", "time_unit")
+        names = (
+            "channels",
+            "depth",
+            "embed",
+            "length",
+            "duration",
+            "exact",
+            "half_life",
+            "time_unit",
+        )
         return {name: getattr(self, name) for name in names}
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -138,7 +184,9 @@ class RunningSignature(Stored, _native.Running):
         self._resume(state)
 
     def __repr__(self) -> str:
-        given = (f"{k}={v!r}" for k, v in self._settings().items() if v is not None)
+        given = (
+            f"{k}={v!r}" for k, v in self._settings().items() if v is not None and v is not False
+        )
         return f"RunningSignature({', '.join(given)})"
 
 

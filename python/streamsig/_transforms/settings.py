@@ -1,9 +1,9 @@
 """The one value that says which features to compute, and the engine's plan for it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from streamsig._windows.rules import Window, as_window
 from streamsig.errors import InvalidType, InvalidValue, TooLarge
 
 Word: TypeAlias = tuple[int, ...]
-Words: TypeAlias = Sequence[Sequence[int]] | None
+Words: TypeAlias = Sequence[Sequence[int] | str] | None
 
 # Empty tuples are one object, so the common case is told by identity, which is quick.
 NO_EMBEDDING: Embed = ()
@@ -33,7 +33,7 @@ class Settings(NamedTuple):
     basis: str | None
     embed: tuple[Embedding, ...]
     window: Window | None
-    words: tuple[Word, ...] | None
+    words: tuple[Word | str, ...] | None
 
     @staticmethod
     def of(
@@ -79,7 +79,16 @@ class Settings(NamedTuple):
     def plan(self, channels: Channels) -> _native.Transform:
         """The engine's transform of streams with these channels. It is built once."""
         chain = resolve(self.embed, channels)[0] if self.embed else ()
-        return cached_plan(channel_count(channels), self.depth, chain, self.basis, self.words)
+        words = self.words and self.chosen_words(channels)
+        return cached_plan(channel_count(channels), self.depth, chain, self.basis, words)
+
+    def chosen_words(self, channels: Channels) -> tuple[Word, ...]:
+        """The `words`, with those that are names spelled in these channels."""
+        words: tuple[Any, ...] = self.words or ()
+        if str not in map(type, words):
+            return words
+        letters = self.letters(channels)
+        return tuple(_spelled(word, letters) if isinstance(word, str) else word for word in words)
 
     def plan_for(self, batch: Batch, whole: bool = False) -> _native.Transform:
         if whole and batch.has_single_points():
@@ -100,7 +109,33 @@ def check_basis(basis: object) -> None:
     check_choice(basis, "basis", ("lyndon", "words", "tensor"))
 
 
-def _as_words(words: object) -> tuple[Word, ...]:
+def _spelled(name: str, letters: Names) -> Word:
+    """The word of a name such as ``S(price,size)``."""
+
+    def readings(text: str) -> Iterator[Word]:
+        # A channel's own name may hold commas.
+        for letter, channel in enumerate(letters):
+            if text == channel:
+                yield (letter,)
+            elif text.startswith(f"{channel},"):
+                rest = text[len(channel) + 1 :]
+                for later in readings(rest if rest.startswith(letters) else rest.lstrip()):
+                    yield (letter, *later)
+
+    inner = name[2:-1] if name.startswith("S(") and name.endswith(")") else ""
+    found = list(itertools.islice(readings(inner), 2)) if inner.count(",") < 256 else []
+    if len(found) > 1:
+        raise InvalidValue(f"`words` has {name!r}, which reads in two ways; give its numbers")
+    if not found:
+        example = ",".join(letters[:2])
+        raise InvalidValue(
+            f"`words` has {name!r}, which is not a name like 'S({example})' in the embedded "
+            f"channels {list(letters)}"
+        )
+    return found[0]
+
+
+def _as_words(words: object) -> tuple[Word | str, ...]:
     if not is_several(words):
         raise InvalidType(f"words must be a list of words, such as [(0, 1)], not {words!r}")
     chosen = tuple(words)
@@ -109,4 +144,4 @@ def _as_words(words: object) -> tuple[Word, ...]:
         letters = list(itertools.chain.from_iterable(chosen))
         if set(map(type, letters)) == {int} and min(letters) >= 0 and max(letters) < 2**31:
             return chosen
-    return tuple(as_integer_tuple(word, "a word") for word in chosen)
+    return tuple(str(w) if isinstance(w, str) else as_integer_tuple(w, "a word") for w in chosen)

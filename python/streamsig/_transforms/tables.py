@@ -11,6 +11,7 @@ from streamsig._transforms.settings import Settings
 from streamsig._utils.extras import needs
 from streamsig._utils.typing import Reals, SameTable
 from streamsig._windows.keys import window_keys
+from streamsig._windows.rules import Fading
 from streamsig.errors import InvalidValue
 
 with needs("frames"):
@@ -24,6 +25,8 @@ def check_in_parts(settings: Settings) -> Settings:
     """Refuse settings that cannot be computed a part of the streams at a time."""
     if getattr(settings.window, "at", None) is not None:
         raise InvalidValue("Trailing(at=...) needs all streams in memory; call signature for it")
+    if isinstance(settings.window, Fading) or getattr(settings.window, "exact", False):
+        raise InvalidValue(f"{settings.window!r} needs all streams in memory; call signature")
     return settings
 
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from streamsig._streams.batch import StreamsLike, as_streams
-from streamsig._streams.container import parts_of
+from streamsig._streams.container import Streams, parts_of
 from streamsig._streams.parts import Origin
+from streamsig._time.durations import SECOND, as_seconds
+from streamsig._time.stamps import Stamps, elapsed, is_dated
 from streamsig._utils.typing import Array, Column, Ints, SameTable
 from streamsig._windows.queries import read_queries
-from streamsig._windows.rules import Window, window_bounds
+from streamsig._windows.rules import Trailing, Window, window_bounds
 
 if TYPE_CHECKING:
     from streamsig._tables.frame import Frame
@@ -22,7 +24,7 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
     Parameters
     ----------
     x : array, list of arrays or Streams
-    window : Sliding, Expanding, Blocks, Dyadic, Intervals or Trailing
+    window : Sliding, Expanding, Blocks, Dyadic, Intervals, Trailing or Fading
 
     Returns
     -------
@@ -34,11 +36,15 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
             The stream's number, or -1 for a query whose key has no stream.
         ``start``, ``end``
             The times of the window's first and last points; for a query, ``end`` is its own
-            time. A row is known only at ``end``, so that is the column to join on. Without
-            times, the window is ``x[stream][start:end]``.
+            time. A row is known only at ``end``, so that is the column to join on. An exact
+            window starts `duration` before that, unless its stream starts later. Without times,
+            the window is ``x[stream][start:end]``.
             Streams of order books are normalized as a whole, so there ``end`` is the stream's.
         ``n_points``
             The number of points in the window.
+        ``last_time``
+            Only for queries: the time of the last point, which shows how stale the row is.
+            It is missing if there is no earlier point.
 
     Examples
     --------
@@ -62,12 +68,15 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
         some = stop > start
         starts = queries.stamps.astype(np.result_type(stamps, queries.stamps))
         starts[some] = stamps[streams.offsets[stream[some]] + start[some]]
+        starts = _opened(window, starts, queries.stamps)
         columns |= {"stream": queries.streams, "start": starts, "end": queries.stamps}
+        columns["last_time"] = last_times(streams, stream, stop)
         if queries.table is not None:
             return _as_table(queries.table, queries.by, np.arange(len(stream)), columns, origin)
     elif stamps is not None:
-        columns["start"] = stamps[streams.offsets[stream] + start]
-        columns["end"] = stamps[streams.offsets[stream] + stop - 1]
+        ends = stamps[streams.offsets[stream] + stop - 1]
+        columns["start"] = _opened(window, stamps[streams.offsets[stream] + start], ends)
+        columns["end"] = ends
 
     keys = streams.keys if len(streams) or at is None else None
     if keys is None or isinstance(keys, np.ndarray):
@@ -82,19 +91,50 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
     return _as_table(table, names, stream, columns, origin)
 
 
+def last_times(streams: Streams, stream: Ints, stop: Ints) -> Array:
+    """The time of the point before each `stop` of `stream`, masked where there is none."""
+    stamps, some = parts_of(streams).stamps, stop > 0
+    assert stamps is not None
+    times = np.zeros(len(stop), stamps.dtype)
+    times[some] = stamps[streams.offsets[stream[some]] + stop[some] - 1]
+    return np.ma.masked_array(times, ~some)
+
+
+def with_gaps(times: Array) -> Array:
+    """Masked times as a plain array, with NaT or NaN in the gaps."""
+    if not np.ma.is_masked(times):
+        return np.asarray(times)
+    gap = times.dtype.type("NaT", "ns") if is_dated(times) else np.nan
+    return np.where(np.ma.getmask(times), gap, np.asarray(times))
+
+
+def _opened(window: Window, firsts: Stamps, ends: Stamps) -> Stamps:
+    """When the windows start, from the times of their first points."""
+    if not (isinstance(window, Trailing) and window.exact):
+        return firsts
+    seconds = as_seconds(window.duration) or np.inf
+    late = elapsed(ends, firsts) > seconds * (SECOND if is_dated(ends) else 1)
+    if not late.any():
+        return firsts
+    if is_dated(ends):
+        return np.where(late, ends - np.timedelta64(round(seconds * SECOND), "ns"), firsts)
+    return np.where(late, ends - (int(seconds) if seconds.is_integer() else seconds), firsts)
+
+
 def _as_table(
     table: "Frame", names: Sequence[Column], rows: Ints, columns: dict[str, Array], origin: Origin
 ) -> SameTable:
     from streamsig._tables.times import time_column
 
     if origin.type:
-        times = {"start", "end"} & columns.keys()
+        times = {"start", "end", "last_time"} & columns.keys()
         columns = columns | {name: time_column(columns[name], origin.type) for name in times}
     # A key that is itself called "stream" says as much as the number.
     return table.take(names, rows, {n: x for n, x in columns.items() if n not in names})
 
 
 def _as_records(keys: Array | None, columns: dict[str, Array]) -> Array:
+    columns = {name: with_gaps(column) for name, column in columns.items()}
     if keys is not None:
         fields = keys.dtype.names
         own = {name: keys[name] for name in fields} if fields else {"key": keys}

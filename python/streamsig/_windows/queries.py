@@ -1,4 +1,4 @@
-"""Matching the queries of `Trailing(at=...)` with streams."""
+"""Matching the queries of `Trailing` and `Fading` with streams."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,15 +34,14 @@ class Queries:
     by: tuple[Column, ...] = ()
 
 
-def locate(streams: Streams, at: object) -> tuple[Ints, Array]:
+def locate(streams: Streams, queries: Queries) -> tuple[Ints, Array]:
     """Each query's stream (-1 if its key has none), and its time on that stream's clock."""
-    queries = read_queries(streams, at)
     own, asked = parts_of(streams).stamps, queries.stamps
     assert own is not None
     if is_dated(own):
-        return queries.streams, as_numbers(asked)
+        return queries.streams, np.ascontiguousarray(as_numbers(asked))
     if not needs_origin(own):
-        return queries.streams, asked.astype(np.float64, copy=False)
+        return queries.streams, np.ascontiguousarray(asked, np.float64)
     origins = own[streams.offsets[queries.streams.clip(min=0)]]
     since = np.where(asked < origins, -1.0, elapsed(asked, origins))
     return queries.streams, since
@@ -52,10 +51,10 @@ def read_queries(streams: Streams, at: Any) -> Queries:
     """The queries in `at`: a table or, for a lone stream, an array of times."""
     own = parts_of(streams).stamps
     if own is None:
-        raise InvalidValue("Trailing needs streams with times: pass time= or times= to Streams")
+        raise InvalidValue("`at` needs streams with times: pass time= or times= to Streams")
     if parts_of(streams).origin.cut:
         raise InvalidValue(
-            "Trailing(at=...) needs each key's whole history as one stream, but these streams are "
+            "`at` needs each key's whole history as one stream, but these streams are "
             "buckets or intervals. Build them with Streams.from_frame, without every"
         )
     fields = getattr(getattr(at, "dtype", None), "names", None)

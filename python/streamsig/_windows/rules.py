@@ -13,10 +13,10 @@ from streamsig._streams.batch import Batch, StreamsLike, as_batch, as_streams
 from streamsig._streams.container import Streams
 from streamsig._time.durations import as_seconds
 from streamsig._time.stamps import check_duration
-from streamsig._utils.checks import as_integer, as_integer_tuple, is_number
+from streamsig._utils.checks import as_flag, as_integer, as_integer_tuple, is_number
 from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Duration, Ints, TableLike
-from streamsig._windows.queries import locate
+from streamsig._windows.queries import locate, read_queries
 from streamsig.errors import InvalidType, InvalidValue
 
 # The extension lists a slice for each row.
@@ -141,8 +141,50 @@ class Intervals(Window):
                 raise InvalidValue(f"interval {i} runs from {start} to {stop}, so it has no points")
 
 
-@dataclass(frozen=True, eq=False)
-class Trailing(Window):
+class ClockWindow(Window):
+    """A window with a row at each point or, given the queries `at`, at each of those."""
+
+    at: TableLike | ArrayLike | None
+
+    @property
+    def _span(self) -> Duration | None:
+        """The length of time that sets it."""
+        raise NotImplementedError
+
+    def _without_queries(self) -> _native.Window:
+        raise NotImplementedError
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.kind, as_seconds(self._span), getattr(self, "exact", False)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClockWindow):
+            return NotImplemented
+        return self._identity() == other._identity() and _same(self.at, other.at)
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        at = f", at=<{type(self.at).__name__}>" if self.at is not None else ""
+        exact = ", exact=True" if getattr(self, "exact", False) else ""
+        return f"{type(self).__name__}({next(iter(vars(self)))}={self._span!r}{at}{exact})"
+
+    def _as_native(self, x: StreamsLike, batch: Batch) -> _native.Window:
+        if batch.clock is None and not (self._span is None or is_number(self._span)):
+            raise InvalidValue(
+                f"{self!r} needs times, but x has none; pass Streams with times, or a number of "
+                "steps as the duration"
+            )
+        native = on_clock(self, dated=batch.clock is None or batch.clock.dtype.kind == "i")
+        if self.at is None:
+            return native
+        streams, times = locate(as_streams(x), read_queries(as_streams(x), self.at))
+        return native.at(streams=streams, times=times)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trailing(ClockWindow):
     """Windows by the clock: from the point in force `duration` ago, up to each point.
 
     Parameters
@@ -155,6 +197,10 @@ class Trailing(Window):
         Queries, with the streams' ``by`` and ``time`` columns. Then there is one row for each, in
         order, which counts back from the query's time and uses strictly earlier points. With none,
         the row is zero.
+    exact : bool
+        Run the path from exactly `duration` before the row's time to that time. It starts with the
+        value then in force, unless the stream starts later, and ends by holding the latest value.
+        That changes only what a time channel sees.
 
     Examples
     --------
@@ -166,35 +212,66 @@ class Trailing(Window):
 
     duration: Duration | None
     at: TableLike | ArrayLike | None = None
+    exact: bool = False
     kind = "trailing"
 
     def __post_init__(self) -> None:
         as_seconds(self.duration)
+        object.__setattr__(self, "exact", as_flag(self.exact, "exact"))
 
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Trailing):
-            return NotImplemented
-        return as_seconds(self.duration) == as_seconds(other.duration) and _same(self.at, other.at)
+    @property
+    def _span(self) -> Duration | None:
+        return self.duration
 
-    def __hash__(self) -> int:
-        return hash(as_seconds(self.duration))
+    def _without_queries(self) -> _native.Window:
+        return _native.Window.trailing(duration=as_seconds(self.duration), exact=self.exact)
 
-    def __repr__(self) -> str:
-        at = f", at=<{type(self.at).__name__}>" if self.at is not None else ""
-        return f"Trailing(duration={self.duration!r}{at})"
 
-    def _as_native(self, x: StreamsLike, batch: Batch) -> _native.Window:
-        if batch.clock is None and not (self.duration is None or is_number(self.duration)):
-            raise InvalidValue(
-                f"{self!r} needs times, but x has none; pass Streams with times, or a number of "
-                "steps as the duration"
-            )
-        check_duration(self.duration, dated=batch.clock is None or batch.clock.dtype.kind == "i")
-        duration = as_seconds(self.duration)
-        if self.at is None:
-            return _native.Window.trailing(duration=duration)
-        streams, times = map(np.ascontiguousarray, locate(as_streams(x), self.at))
-        return _native.Window.queries(duration=duration, streams=streams, times=times)
+@dataclass(frozen=True, eq=False, repr=False)
+class Fading(ClockWindow):
+    """All history, with each step first multiplied by ``2 ** -(age / half_life)``.
+
+    A step's age runs from its end to the row's time. Embeddings see the weighted steps, so those
+    that need a start or an end are refused: for a time channel, use ``Time(normalize=False)``.
+
+    Parameters
+    ----------
+    half_life : str, timedelta or float
+    at : table, optional
+        As the ``duration`` and ``at`` of `Trailing`.
+
+    References
+    ----------
+    Abi Jaber and Sotnikov, "Exponentially fading memory signature", 2025.
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> ticks = ss.Streams([0, 8, 8, 9], [0, 4], times=[0, 10, 20, 30])
+    >>> ss.signature(ticks, 1, window=ss.Fading(10)).tolist()
+    [[0.0], [8.0], [4.0], [3.0]]
+    """
+
+    half_life: Duration
+    at: TableLike | ArrayLike | None = None
+    kind = "fading"
+
+    def __post_init__(self) -> None:
+        if as_seconds(self.half_life, "half_life") is None:
+            raise InvalidType("half_life cannot be None; for all history, use Trailing(None)")
+
+    @property
+    def _span(self) -> Duration | None:
+        return self.half_life
+
+    def _without_queries(self) -> _native.Window:
+        return _native.Window.fading(half_life=as_seconds(self.half_life) or 0.0)
+
+
+def on_clock(window: ClockWindow, dated: bool) -> _native.Window:
+    """The window without its queries, for times that are stamps or else plain numbers."""
+    check_duration(window._span, dated)
+    return window._without_queries()
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,7 +286,9 @@ class Slices(Window):
 
 
 WINDOWS: dict[str, type[Window]] = {
-    window.kind: window for window in Window.__subclasses__() if hasattr(window, "kind")
+    window.kind: window
+    for window in [*Window.__subclasses__(), *ClockWindow.__subclasses__()]
+    if hasattr(window, "kind")
 }
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from typer import BadParameter
 
 T = TypeVar("T")
-_LISTS = ("lag", "starts", "stops")
+_LISTS = ("channels", "lag", "starts", "stops")
 
 
 def spellings(kinds: Mapping[str, type]) -> str:

@@ -1,8 +1,11 @@
 //! Scheduling gradients. Each task owns the gradient of a run of streams.
 
+mod fading;
 mod kernel;
 mod overlap;
 mod reverse;
+mod rows;
+mod scale;
 
 use crate::algebra::narrow_into;
 use crate::control::TASK_CYCLES;

@@ -69,7 +69,7 @@ impl<T: Real> Call<'_, T> {
             let mut rows = zeros(batch.min(slices.len()) * width)?;
             for slices in slices.chunks(batch) {
                 let rows = &mut rows[..slices.len() * width];
-                self.write(Slices::Apart(slices), rows)?;
+                self.write_rows(Slices::Apart(slices).into(), rows)?;
                 with_simd!(self.engine.level, _simd => {
                     for (slice, row) in slices.iter().zip(rows.chunks_exact(width)) {
                         moments.absorb(weights.map_or(1.0, |weights| weights[slice.stream]), row);

@@ -1,10 +1,14 @@
 //! Scheduling: from the slices of a call to tiles and streams that go alone, across threads.
 
 pub(crate) mod alone;
+mod columns;
+pub(crate) mod fading;
+pub(crate) mod finished;
 mod horner;
 pub(crate) mod mean;
 pub(crate) mod overlap;
 pub(crate) mod pieces;
+pub(crate) mod rows;
 pub(crate) mod staged;
 
 use crate::control::{Control, TASK_CYCLES};

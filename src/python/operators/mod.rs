@@ -103,14 +103,14 @@ fn apply_transform<T: Real>(
     Buffers { inputs, points, lengths, cotangent, outs }: Buffers<T>,
 ) -> PyResult<()> {
     let padded = Padded::new(inputs[0], (points, transform.channels()), lengths)?;
-    let slices = window.map(|window| padded.slices(&window)).transpose()?;
-    let (streams, slices, out) = (&padded.streams()?, slices.as_deref(), &mut *outs[0]);
-    let cycles = transform.cycles(streams, slices);
+    let cuts = window.map(|window| padded.cuts(&window)).transpose()?;
+    let (streams, cuts, out) = (&padded.streams()?, cuts.as_ref(), &mut *outs[0]);
+    let cycles = transform.cycles(streams, cuts);
     match cotangent {
-        None => caller.run(cycles, |control| transform.write_under(control, streams, slices, out)),
+        None => caller.run(cycles, |control| transform.write_under(control, streams, cuts, out)),
         Some(seeds) => caller.run(gradient::COST * cycles, |control| {
             padded.write_gradient(out, |out| {
-                transform.vjp_under(control, streams, slices, Cotangent::Rows(seeds), out)
+                transform.vjp_under(control, streams, cuts, Cotangent::Rows(seeds), out)
             })
         }),
     }

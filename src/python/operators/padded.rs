@@ -1,6 +1,7 @@
 //! Transforms of an array in which the shorter streams are padded. Shapes never depend on lengths.
 
-use crate::error::{Error, Result, check_length, with_capacity};
+use crate::error::{Error, Result, check_length, with_capacity, zeros};
+use crate::streams::window::{Cuts, Reach};
 use crate::{Real, Slice, Streams, Window};
 
 /// Streams that each have room for `points` points.
@@ -40,6 +41,13 @@ impl<'a, T: Real> Padded<'a, T> {
             Some(parts) => Streams::separate(parts, self.whole.channels()),
             None => Ok(self.whole),
         }
+    }
+
+    /// The rows of [`Self::slices`]. With empty ones among them, they are queries at their last points.
+    pub fn cuts(&self, window: &Window) -> Result<Cuts> {
+        let (slices, reach) = (self.slices(window)?, window.reach());
+        let has_gaps = reach != Reach::Points && slices.iter().any(|slice| slice.stop == 0);
+        Ok(Cuts { lags: zeros(if has_gaps { slices.len() } else { 0 })?, slices, reach })
     }
 
     /// As many slices for each stream as the longest could have. Those that it lacks are empty.

@@ -1,0 +1,285 @@
+//! The state of one stream under one history, which running signatures and banks share.
+//!
+//! A trailing window is a *suffix*, from its first point to the *anchor*, times the summary of what
+//! came after the anchor. When the window's start passes the anchor, the anchor moves to the latest
+//! point, and the next read works out new suffixes. Nothing is ever divided out.
+
+use super::suffixes::Suffixes;
+use super::{History, Stamp};
+use crate::algebra::tensor::Side;
+use crate::engine::summaries::{Summarizer, decay};
+use crate::error::{Error, Result, reserve, zeros};
+use crate::streams::window::ExactTimes;
+
+/// Without a bound, only these points are kept: the first, the last before the latest time, and the latest.
+pub(super) const KEPT: usize = 3;
+
+/// The ticks behind a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// How many there are.
+    pub points: u64,
+    /// When the latest came. With no ticks, it is [`Stamp::None`].
+    pub latest: Stamp,
+}
+
+impl Default for Coverage {
+    fn default() -> Self {
+        Self { points: 0, latest: Stamp::None }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Follower {
+    /// Their logarithms are taken. Those before `oldest` have left the window.
+    pub points: Vec<f64>,
+    /// One for each of `points`. Without times, they hold the points' numbers as seconds.
+    pub stamps: Vec<Stamp>,
+    pub timed: bool,
+    pub oldest: usize,
+    anchor: usize,
+    /// The points so far, and how many of them came at the latest time, or 0 if that is not known.
+    pub count: u64,
+    pub ties: u64,
+    /// Two summaries since the anchor: to the latest point, and to the last before the latest time.
+    pub recent: Vec<f64>,
+    /// Those that end at the anchor and, for reads of a window that has passed it, at the latest point.
+    suffixes: Suffixes,
+    ahead: Suffixes,
+}
+
+impl Follower {
+    pub fn new(size: usize) -> Result<Self> {
+        Ok(Self { recent: zeros(2 * size)?, ..Self::default() })
+    }
+
+    pub fn reset(&mut self) {
+        self.points.clear();
+        self.stamps.clear();
+        self.recent.fill(0.0);
+        self.suffixes.clear();
+        self.ahead.clear();
+        (self.oldest, self.anchor, self.count, self.ties) = (0, 0, 0, 0);
+    }
+
+    /// The number of values that it holds.
+    #[cfg(feature = "python")]
+    pub fn held(&self) -> usize {
+        self.points.len() + self.recent.len()
+    }
+
+    /// A clone, or an error where [`Clone`] would abort for want of memory.
+    #[cfg(feature = "python")]
+    pub fn try_clone(&self) -> Result<Self> {
+        fn copy<T: Copy>(values: &[T]) -> Result<Vec<T>> {
+            let mut copy = crate::error::with_capacity(values.len())?;
+            copy.extend(values);
+            Ok(copy)
+        }
+        Ok(Self {
+            points: copy(&self.points)?,
+            stamps: copy(&self.stamps)?,
+            recent: copy(&self.recent)?,
+            suffixes: Suffixes::default(),
+            ahead: Suffixes::default(),
+            ..*self
+        })
+    }
+
+    /// Refuses stamps that cannot come next, naming a point by its place among them.
+    #[inline]
+    pub fn check(&self, count: usize, stamp: impl Fn(usize) -> Stamp) -> Result<()> {
+        let mut latest = self.stamps.last().copied();
+        let mut timed = latest.map(|_| self.timed);
+        for point in 0..count {
+            let stamp = stamp(point);
+            let has_time = stamp != Stamp::None;
+            let other_kind =
+                |before| matches!(before, Stamp::Nanos(_)) != matches!(stamp, Stamp::Nanos(_));
+            if *timed.get_or_insert(has_time) != has_time
+                || has_time && latest.is_some_and(other_kind)
+            {
+                let problem = "must be given for all points or for none, and be of one kind";
+                return Err(Error::argument("stamp", problem));
+            }
+            if has_time && !(0.0..=f64::MAX).contains(&latest.unwrap_or(stamp).until(stamp)) {
+                return Err(Error::TimeOrder { stream: 0, point });
+            }
+            latest = Some(stamp);
+        }
+        Ok(())
+    }
+
+    /// Gets all the memory that `count` more points need, so that none can fail half-way.
+    #[inline]
+    pub fn reserve(
+        &mut self,
+        (history, columns): (History, usize),
+        count: usize,
+        stamp: impl Fn(usize) -> Stamp,
+    ) -> Result<()> {
+        let (held, mut most_points) = (self.stamps.len(), KEPT + 1);
+        let spare = (self.stamps.capacity() - held).min(count + KEPT);
+        if spare == count + KEPT && self.points.capacity() >= (held + spare) * columns {
+            return Ok(());
+        }
+        if history.is_bounded() {
+            let stamp_at = |at: usize| match at.checked_sub(held) {
+                None => self.stamps[at],
+                Some(new) => stamp(new).numbered(self.stamps.last(), new),
+            };
+            // A dry run of `push`, on positions alone.
+            let (mut first, mut oldest, mut anchor) = (0, self.oldest, self.anchor);
+            for next in held..held + count {
+                oldest = history.oldest(oldest..next, stamp_at, stamp_at(next));
+                if oldest + history.skipped() > anchor {
+                    (first, anchor) =
+                        (oldest, next.saturating_sub(1).max(oldest + history.skipped()));
+                }
+                most_points = most_points.max(next + 1 - first);
+            }
+        }
+        reserve(&mut self.points, most_points.saturating_sub(held) * columns)?;
+        reserve(&mut self.stamps, most_points.saturating_sub(held))
+    }
+
+    /// Adds a point that has been checked and reserved for.
+    #[inline]
+    pub fn push(
+        &mut self,
+        summarizer: &mut Summarizer,
+        history: History,
+        point: &[f64],
+        stamp: Stamp,
+    ) {
+        self.timed = stamp != Stamp::None;
+        let stamp = stamp.numbered(self.stamps.last(), 0);
+        let elapsed = self.stamps.last().map_or(0.0, |latest| latest.until(stamp));
+        let (size, columns) = (summarizer.work.size, point.len());
+        self.ahead.clear();
+        self.oldest = history.oldest(self.oldest..self.stamps.len(), |at| self.stamps[at], stamp);
+        if self.oldest + history.skipped() > self.anchor {
+            self.move_anchor(columns, history.skipped());
+        }
+        let (recent, earlier) = self.recent.split_at_mut(size);
+        if elapsed > 0.0 {
+            earlier.copy_from_slice(recent);
+        }
+        self.ties = if elapsed > 0.0 || self.count == 0 { 1 } else { self.ties + self.ties.min(1) };
+        let copies = if self.count == 0 && !history.is_bounded() { KEPT } else { 1 };
+        for _ in 0..copies {
+            self.points.extend_from_slice(point);
+            self.stamps.push(stamp);
+        }
+        self.count += 1;
+        let latest = self.stamps.len() - 1;
+        if self.count == 1 || latest <= self.anchor {
+            return;
+        }
+        let step = &self.points[(latest - 1) * columns..];
+        match history {
+            History::Fading(half_life) => {
+                summarizer.fading_step(decay(elapsed, half_life), (step, elapsed), recent)
+            }
+            _ => summarizer.step(Side::Back, step, elapsed, recent),
+        }
+        if !history.is_bounded() {
+            let replaced = if elapsed > 0.0 { 1 } else { 2 };
+            self.points.copy_within((replaced + 1) * columns.., replaced * columns);
+            self.points.truncate(KEPT * columns);
+            (self.stamps[1], self.stamps[2]) = (self.stamps[3 - replaced], stamp);
+            self.stamps.truncate(KEPT);
+        }
+    }
+
+    #[inline(never)]
+    fn move_anchor(&mut self, columns: usize, skipped: usize) {
+        self.points.drain(..self.oldest * columns);
+        self.stamps.drain(..self.oldest);
+        (self.oldest, self.anchor) = (0, self.stamps.len().saturating_sub(1).max(skipped));
+        self.recent.fill(0.0);
+        self.suffixes.clear();
+    }
+
+    /// Asks for the memory that the next read will need.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        if self.anchor > self.oldest {
+            self.suffixes.prefetch(self.anchor - self.oldest, self.recent.len() / 2);
+        }
+    }
+
+    /// Writes the finished summary at a time, from strictly earlier points, or else at the latest point.
+    #[inline]
+    pub fn summarize(
+        &mut self,
+        summarizer: &mut Summarizer,
+        (history, at): (History, Option<Stamp>),
+        out: &mut [f64],
+    ) -> Result<Coverage> {
+        let Some((last, left_out, lag)) = self.last_before(history, at)? else {
+            out.fill(0.0);
+            return Ok(Coverage::default());
+        };
+        let (size, columns) = (summarizer.work.size, summarizer.pattern.columns);
+        let oldest = match at {
+            Some(at) if !matches!(history, History::Points(_)) => {
+                history.oldest(self.oldest..last + 1, |point| self.stamps[point], at)
+            }
+            _ => self.oldest,
+        };
+        let start = (oldest + history.skipped()).min(last);
+        let recent = &self.recent[left_out.min(1) as usize * size..][..size];
+        let tape = |end: usize| (&self.points[..], &self.stamps[..=end]);
+        if start == last {
+            out.fill(0.0);
+        } else if start > self.anchor {
+            out.copy_from_slice(self.ahead.get(summarizer, tape(last), last - start)?);
+        } else if start == self.anchor {
+            out.copy_from_slice(recent);
+        } else {
+            let suffix = self.suffixes.get(summarizer, tape(self.anchor), self.anchor - start)?;
+            summarizer.join((suffix, recent), out);
+        }
+
+        let between = |early: usize, late: usize| self.stamps[early].until(self.stamps[late]);
+        let ends = [&self.points[oldest * columns..], &self.points[last * columns..]];
+        match history {
+            History::Fading(half_life) => summarizer.fade(decay(lag, half_life), out),
+            History::Exact(duration) => {
+                let times =
+                    ExactTimes::new(duration, between(oldest, start), between(start, last), lag);
+                summarizer.cut_and_hold((start > oldest).then_some(ends[0]), times, out);
+                summarizer.finish(ends, times.whole, out);
+            }
+            _ => summarizer.finish(ends, between(oldest, last), out),
+        }
+        let points =
+            if history.is_bounded() { (last + 1 - oldest) as u64 } else { self.count - left_out };
+        Ok(Coverage { points, latest: self.stamps[last] })
+    }
+
+    /// The last point that a read sees, if any, how many later ones it leaves out, and its age.
+    #[inline(always)]
+    fn last_before(
+        &self,
+        history: History,
+        at: Option<Stamp>,
+    ) -> Result<Option<(usize, u64, f64)>> {
+        let Some(latest) = self.stamps.len().checked_sub(1) else { return Ok(None) };
+        let Some(at) = at else { return Ok(Some((latest, 0, 0.0))) };
+        let lag = self.stamps[latest].until(at);
+        if lag > 0.0 && lag.is_finite() {
+            return Ok(Some((latest, 0, lag)));
+        }
+        if lag != 0.0 || self.ties == 0 || matches!(history, History::Points(_)) {
+            return Err(Error::Forgotten { stream: 0 });
+        }
+        if self.ties == self.count {
+            return Ok(None);
+        }
+        let last = latest - if history.is_bounded() { self.ties as usize } else { 1 };
+        Ok(Some((last, self.ties, self.stamps[last].until(at))))
+    }
+}
