@@ -113,6 +113,11 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
+/// Sets lanes to zero, with the level's widest stores.
+pub(crate) fn clear(level: SimdLevel, lanes: &mut [Lanes]) {
+    with_simd!(level, _simd => lanes.fill(Lanes::ZERO));
+}
+
 /// The vector registers of a level.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Registers {
@@ -170,7 +175,9 @@ impl<S: Simd, V: SimdFloat<S, Element = f64>> Vector<S> for V {}
 /// the registers of `$simd` hold `$vectors`.
 macro_rules! in_rounds {
     ($simd:ident, $vectors:expr, $vector:ident, $at:ident => $body:expr) => {
-        if const { $crate::simd::Registers::of::<$simd>().rounds($vectors) == 1 } {
+        if const { $vectors > $crate::simd::Registers::of::<$simd>().count } {
+            unreachable!("no plan asks for more registers than there are")
+        } else if const { $crate::simd::Registers::of::<$simd>().rounds($vectors) == 1 } {
             in_rounds!(@run f64x8, 8, $simd, $vector, $at, $body)
         } else if const { $crate::simd::Registers::of::<$simd>().rounds($vectors) == 2 } {
             in_rounds!(@run f64x4, 4, $simd, $vector, $at, $body)
@@ -187,18 +194,6 @@ macro_rules! in_rounds {
     }};
 }
 pub(crate) use in_rounds;
-
-/// Turns eight rows into eight columns, in registers.
-#[inline(always)]
-pub(crate) fn transpose<S: Simd>(mut rows: [f64x8<S>; LANES]) -> [f64x8<S>; LANES] {
-    for _ in 0..3 {
-        let before = rows;
-        for i in 0..LANES / 2 {
-            (rows[2 * i], rows[2 * i + 1]) = before[i].interleave(before[i + LANES / 2]);
-        }
-    }
-    rows
-}
 
 /// Turns as many rows as a register holds numbers into columns. The others are left alone.
 #[inline(always)]

@@ -241,7 +241,10 @@ impl Transform {
     ) -> Result<()> {
         check_length("gradient", gradient.len(), streams.total_points() * streams.channels())?;
         let call = Call { engine: &self.engine, streams: *streams, control };
-        call.checked(false, || call.rows_gradient(cuts.into(), cotangent, gradient))
+        // With two channels to multiply, a fault in one shows in the gradient of the other.
+        let multiplies = self.depth() > 1 && self.channels() > 1;
+        let sees_all = multiplies && cuts.is_none() && self.engine.chain.scaling.is_none();
+        call.checked(sees_all, || call.rows_gradient(cuts.into(), cotangent, gradient))
     }
 
     /// About how many cycles a call takes, at most.

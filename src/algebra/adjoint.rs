@@ -167,7 +167,7 @@ impl Algebra {
         for (&slot, cotangent) in program.columns.iter().zip(of_columns) {
             of_slots[slot as usize] += cotangent;
         }
-        with_simd!(self.level, simd => program.run_back(simd, slots, of_slots));
+        program.run_back(self.level, slots, of_slots);
         Ok(())
     }
 }

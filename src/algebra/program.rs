@@ -235,8 +235,14 @@ impl Program {
     }
 
     /// Carries `cotangents` of all slots back to the inputs. `values` are those of a run.
+    pub fn run_back<L: Lane>(&self, level: SimdLevel, values: &[L], cotangents: &mut [L]) {
+        if self.slots > self.inputs {
+            with_simd!(level, simd => self.interpret_back(simd, values, cotangents));
+        }
+    }
+
     #[inline(always)]
-    pub fn run_back<S: Simd, L: Lane>(&self, simd: S, values: &[L], cotangents: &mut [L]) {
+    fn interpret_back<S: Simd, L: Lane>(&self, simd: S, values: &[L], cotangents: &mut [L]) {
         let (mut slots, mut weights) = (&self.rules.slots[..], &self.rules.weights[..]);
         let (mut end, values) = (self.slots, &values[..self.slots]);
         for &(form, count) in self.rules.runs.iter().rev() {
@@ -281,7 +287,8 @@ fn apply_back<S: Simd, L: Lane>(simd: S, form: Form, run: Run, values: &[L], cot
         let (slots, weights);
         (all_slots, slots) = all_slots.split_at(all_slots.len() - form.slots());
         (all_weights, weights) = all_weights.split_at(all_weights.len() - form.weights());
-        check_slots(slots, cotangents);
+        let held = read_ahead(slots, cotangents);
+        let slots = held.get(..form.slots()).unwrap_or(slots);
         let (factors, terms) = slots.split_at(2 * form.products);
         let cotangent = cotangents[target];
         let scaled = cotangent.mul(simd, L::splat(weights[0]));
@@ -297,11 +304,14 @@ fn apply_back<S: Simd, L: Lane>(simd: S, form: Form, run: Run, values: &[L], cot
     }
 }
 
-/// Reads a few places before anything is stored to them. Where loads may not pass stores whose
-/// address is unknown, as in many virtual machines, each store would else wait for the last.
+/// Reads up to eight places before anything is stored to them. Where loads may not pass stores
+/// whose address is unknown, as in many virtual machines, each store would else wait for the last.
 #[inline(always)]
-pub(crate) fn check_slots<T>(slots: &[Slot], values: &[T]) {
-    for &slot in slots {
+pub(crate) fn read_ahead<T>(slots: &[Slot], values: &[T]) -> [Slot; 8] {
+    let mut held = [0; 8];
+    for (held, &slot) in held.iter_mut().zip(slots) {
         assert!((slot as usize) < values.len());
+        *held = slot;
     }
+    held
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use fearless_simd::Simd;
+use fearless_simd::{Fallback, Simd};
 
-use super::tensor::{RECIPROCALS, Side, add_product, attach_segments, segment_scratch};
+use super::tensor::{RECIPROCALS, Side, add_product, attach_segments, outer_back, segment_scratch};
 use crate::simd::{Lane, SimdLevel, with_simd};
 use crate::words::{Shape, Word};
 
@@ -112,16 +112,10 @@ impl Space {
             Self::All(shape) => {
                 for (level, cut) in (2..=shape.depth).flat_map(|k| (1..k).map(move |cut| (k, cut)))
                 {
-                    let right = shape.level(level - cut);
-                    let rows = cotangent[shape.level(level)].chunks_exact(right.len());
-                    for (u, row) in shape.level(cut).zip(rows) {
-                        of_a[u] +=
-                            row.iter().zip(&b[right.clone()]).map(|(c, b)| c * b).sum::<f64>();
-                        of_b[right.clone()]
-                            .iter_mut()
-                            .zip(row)
-                            .for_each(|(sum, c)| *sum += a[u] * c);
-                    }
+                    let (left, right) = (shape.level(cut), shape.level(level - cut));
+                    let (factors, own) =
+                        ((&a[left.clone()], &b[right.clone()]), &cotangent[shape.level(level)]);
+                    outer_back(Fallback::new(), own, factors, (&mut of_a[left], &mut of_b[right]));
                 }
             }
             Self::Subwords(subwords) => {

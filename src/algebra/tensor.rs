@@ -5,7 +5,7 @@
 use fearless_simd::Simd;
 
 use crate::simd::Lane;
-use crate::words::Levels;
+use crate::words::{Levels, Shape};
 
 /// The end of a path at which something is attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,6 +157,113 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
         }
         add_outer(simd, &mut signature[shape.level(depth)], None, side.order(sums, letters));
     }
+}
+
+/// The adjoint of [`add_outer`] for one pair: adds to the cotangents of `a` and `b`.
+#[inline(always)]
+pub(crate) fn outer_back<S: Simd, L: Lane>(
+    simd: S,
+    cotangent: &[L],
+    (a, b): (&[L], &[L]),
+    (of_a, of_b): (&mut [L], &mut [L]),
+) {
+    /// A few channels, whose cotangents stay in registers.
+    #[inline(always)]
+    fn few<S: Simd, L: Lane, const N: usize>(
+        simd: S,
+        cotangent: &[L],
+        (a, b): (&[L], &[L]),
+        (of_a, of_b): (&mut [L], &mut [L]),
+    ) {
+        let (mut right, mut sums) = ([L::default(); N], [L::default(); N]);
+        right.copy_from_slice(b);
+        for ((row, &a), of_a) in cotangent.as_chunks::<N>().0.iter().zip(a).zip(of_a) {
+            for j in 0..N {
+                *of_a = row[j].mul_add(simd, right[j], *of_a);
+                sums[j] = row[j].mul_add(simd, a, sums[j]);
+            }
+        }
+        for j in 0..N {
+            of_b[j] = of_b[j].add(simd, sums[j]);
+        }
+    }
+    match b.len() {
+        2 => return few::<S, L, 2>(simd, cotangent, (a, b), (of_a, of_b)),
+        3 => return few::<S, L, 3>(simd, cotangent, (a, b), (of_a, of_b)),
+        4 => return few::<S, L, 4>(simd, cotangent, (a, b), (of_a, of_b)),
+        _ => {}
+    }
+    // Eight sums side by side let one stream's products fill a vector.
+    let (length, abreast) = (b.len(), if size_of::<L>() == size_of::<f64>() { 8 } else { 1 });
+    let (of_b, grouped) = (&mut of_b[..length], length - length % abreast);
+    for (i, (&a, of_a)) in a.iter().zip(of_a).enumerate() {
+        let (row, mut sums) = (&cotangent[i * length..][..length], [L::default(); 8]);
+        for (row, b) in row.chunks_exact(abreast).zip(b.chunks_exact(abreast)) {
+            for j in 0..abreast {
+                sums[j] = row[j].mul_add(simd, b[j], sums[j]);
+            }
+        }
+        for j in grouped..length {
+            *of_a = row[j].mul_add(simd, b[j], *of_a);
+        }
+        for half in [4, 2, 1] {
+            for j in 0..if half < abreast { half } else { 0 } {
+                sums[j] = sums[j].add(simd, sums[j + half]);
+            }
+        }
+        *of_a = of_a.add(simd, sums[0]);
+        for j in 0..length {
+            of_b[j] = row[j].mul_add(simd, a, of_b[j]);
+        }
+    }
+}
+
+/// The adjoint of attaching one segment to a signature whose levels below the top were `before`.
+/// It takes `cotangent` back to that signature, and replaces `step` by its own cotangent.
+/// `scratch` needs twice the lengths of `before` and `step`.
+#[inline(always)]
+pub(crate) fn segment_back<S: Simd, L: Lane>(
+    simd: S,
+    (shape, side): (&Shape, Side),
+    before: &[L],
+    step: &mut [L],
+    cotangent: &mut [L],
+    scratch: &mut [L],
+) {
+    let (own, scratch) = scratch.split_at_mut(2 * shape.channels);
+    let (scaled, of_step) = own.split_at_mut(shape.channels);
+    let (sums, of_sums) = scratch[..2 * before.len()].split_at_mut(before.len());
+    of_step.copy_from_slice(&cotangent[..shape.channels]);
+    // Each level adds only to the cotangents of those below it, which have had their turn.
+    for level in 2..=shape.depth {
+        // Sum `i` is `before + (sum i - 1) step / (level - i + 1)`, from a sum 0 of 1.
+        let (one, share) = ([L::splat(1.0)], |i: usize| L::splat(RECIPROCALS[level - i + 1]));
+        for i in 1..level {
+            for (scaled, &step) in scaled.iter_mut().zip(&*step) {
+                *scaled = step.mul(simd, share(i));
+            }
+            let (lower, sum) = sums.split_at_mut(shape.level(i).start);
+            let previous = if i == 1 { &one } else { &lower[shape.level(i - 1)] };
+            add_outer(simd, sum, Some(&before[shape.level(i)]), side.order([previous], [scaled]));
+        }
+        // Here `of_sums[i]` is the cotangent of the product in sum `i`, before its division.
+        let (of_lower, of_level) = cotangent.split_at_mut(shape.level(level).start);
+        of_sums[..of_lower.len()].fill(L::default());
+        for i in (1..level).rev() {
+            let (of_sum, above) = of_sums.split_at_mut(shape.level(i).end);
+            let of_sum = &mut of_sum[shape.level(i)];
+            let of_product = if i + 1 == level { &*of_level } else { &*above };
+            let factors = side.order(&sums[shape.level(i)], &*step);
+            outer_back(simd, of_product, factors, side.order(&mut *of_sum, &mut *of_step));
+            for (of_before, of_sum) in of_lower[shape.level(i)].iter_mut().zip(of_sum) {
+                (*of_before, *of_sum) = (of_before.add(simd, *of_sum), of_sum.mul(simd, share(i)));
+            }
+        }
+        for (of_step, &of_sum) in of_step.iter_mut().zip(&*of_sums) {
+            *of_step = of_step.add(simd, of_sum);
+        }
+    }
+    step.copy_from_slice(of_step);
 }
 
 /// `1 / k`, to keep divisions out of the kernels.

@@ -73,7 +73,7 @@ impl Engine {
         };
         Self {
             level,
-            costs: Costs::new(&chain.last, &output),
+            costs: Costs::new(&chain.last, &output, level.registers()),
             chain,
             output,
             width,
@@ -167,6 +167,9 @@ impl Engine {
 
     /// About how long `rows` rows with `steps` raw steps between them take.
     pub fn cycles(&self, rows: usize, steps: usize) -> f64 {
+        if self.needs_only_displacement() {
+            return (steps * self.chain.last.columns + rows * (self.width + 20)) as f64;
+        }
         let each = steps / rows.max(1);
         let tiles = self.costs.rows.of(each) * (rows as f64 / crate::simd::LANES as f64);
         tiles

@@ -69,9 +69,14 @@ impl Drop for Scratch {
 }
 
 /// Cuts consecutive runs of these lengths from `scratch`.
+#[inline(always)]
 pub(crate) fn carve<T, const N: usize>(
     mut scratch: &mut [T],
     lengths: [usize; N],
 ) -> [&mut [T]; N] {
-    lengths.map(|length| scratch.split_off_mut(..length).expect("the scratch was measured"))
+    let mut runs = std::array::from_fn(|_| <&mut [T]>::default());
+    for (run, length) in runs.iter_mut().zip(lengths) {
+        (*run, scratch) = scratch.split_at_mut(length);
+    }
+    runs
 }

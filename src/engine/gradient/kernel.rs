@@ -5,12 +5,11 @@
 
 use fearless_simd::prelude::*;
 
-use crate::engine::plan::pass::{Kind, Pass};
+use crate::engine::plan::pass::{Kind, Outline, Pass};
 use crate::engine::plan::schedule::{Back, Schedule};
-use crate::engine::walk::kernel::{
-    Block, Cursor, INVERSE_FACTORIALS, Row, with_constant, with_shape,
-};
-use crate::simd::{Lanes, Vector, in_rounds, with_simd};
+use crate::engine::walk::kernel::{Block, Row, kernel, kernel_table, with_constant};
+use crate::engine::walk::loops::{Cursor, INVERSE_FACTORIALS, height};
+use crate::simd::{Lanes, SimdLevel, Vector, in_rounds, with_simd};
 
 pub(super) struct Adjoint<'a> {
     /// Its state is the checkpoint before the block, which is used up.
@@ -23,45 +22,44 @@ pub(super) struct Adjoint<'a> {
     pub step_cotangents: &'a mut [Lanes],
 }
 
+type Kernel = fn(&mut Adjoint, &Pass);
+
+static KERNELS: [Kernel; Outline::COUNT] = kernel_table!(Kernel, outline => match outline.kind {
+    Kind::Root => with_constant!(outline.size, H in [0 1 2 3] or 7 => kernel!(roots::<H>)),
+    Kind::Branches => with_constant!(outline.size, H in [2 3 4] or 7 => kernel!(words::<H>)),
+    Kind::Twigs | Kind::KeptTwigs => kernel!(words::<1>),
+    Kind::Leaves => with_constant!(outline.words, K in [1 2 3] or 4 => {
+        with_constant!(outline.size, L in [1 2 3] or 4 => kernel!(leaves::<K, L>))
+    }),
+});
+
 impl Adjoint<'_> {
+    #[inline(always)]
+    fn level(&self) -> SimdLevel {
+        self.block.level
+    }
+
     pub fn walk(&mut self, schedule: &Schedule) {
         for back in &schedule.back {
             match back {
                 Back::Redo(pass) => self.block.run(pass),
-                Back::Undo(pass) => self.undo(pass),
+                Back::Undo(pass) => KERNELS[usize::from(pass.outline)](self, pass),
             }
         }
     }
+}
 
-    #[inline(always)]
-    fn undo(&mut self, pass: &Pass) {
-        match pass.kind {
-            Kind::Leaves => with_shape!(pass, K, L in [1 2 3] or 4 => self.leaves::<K, L>(pass)),
-            Kind::Root => with_constant!(pass.height, H in [1 2 3] or 0 => self.root::<H>(pass)),
-            Kind::Branches | Kind::Twigs | Kind::KeptTwigs => {
-                with_constant!(pass.height, H in [1 2 3 4] or 0 => self.words::<H>(pass))
-            }
-        }
+#[inline(always)]
+fn roots<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass) {
+    for index in 0..pass.words.into() {
+        root::<S, H>(simd, adjoint, pass, index);
     }
+}
 
-    #[inline(never)]
-    fn leaves<const K: usize, const L: usize>(&mut self, pass: &Pass) {
-        with_simd!(self.block.level, simd => leaves::<_, K, L>(simd, self, pass));
-    }
-
-    /// `H` is the height, or 0 if that is only known at run time.
-    #[inline(never)]
-    fn root<const H: usize>(&mut self, pass: &Pass) {
-        with_simd!(self.block.level, simd => root::<_, H>(simd, self, pass));
-    }
-
-    #[inline(never)]
-    fn words<const H: usize>(&mut self, pass: &Pass) {
-        with_simd!(self.block.level, simd => {
-            for index in 0..pass.words.into() {
-                word::<_, H>(simd, self, pass, index);
-            }
-        });
+#[inline(always)]
+fn words<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass) {
+    for index in 0..pass.words.into() {
+        word::<S, H>(simd, adjoint, pass, index);
     }
 }
 
@@ -130,12 +128,14 @@ fn add_products<S: Simd, const I: usize, const J: usize, const BY_OUT: bool>(
 }
 
 #[inline(always)]
-fn root<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass) {
-    let height = if H == 0 { pass.height.into() } else { H };
-    let of_sums = &mut adjoint.sum_cotangents[pass.row as usize..][..height];
-    let of_x = &mut adjoint.step_cotangents[adjoint.block.steps.place(pass.letters[0])];
-    let (cotangent, weights) =
-        (&mut adjoint.cotangents[pass.slot as usize], &INVERSE_FACTORIALS[1..height + 2]);
+fn root<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass, index: usize) {
+    let height = height::<H>(pass);
+    let of_sums = &mut adjoint.sum_cotangents[pass.rows(index).start..][..height];
+    let of_x = &mut adjoint.step_cotangents[adjoint.block.steps.place(pass.letters[index])];
+    let (cotangent, weights) = (
+        &mut adjoint.cotangents[pass.slot as usize + 2 * index],
+        &INVERSE_FACTORIALS[1..height + 2],
+    );
     let count = adjoint.block.steps.count();
     in_rounds!(S, 4, V, lane => {
         let (mut after, zero) = (V::read(simd, cotangent, lane), V::splat(simd, 0.0));
@@ -158,7 +158,7 @@ fn root<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass) {
 /// Back through `H[r] = before / r! + parent[r + 1] x` and `after = before + parent[1] x`.
 #[inline(always)]
 fn word<S: Simd, const H: usize>(simd: S, adjoint: &mut Adjoint, pass: &Pass, index: usize) {
-    let (height, steps) = (if H == 0 { pass.height.into() } else { H }, adjoint.block.steps);
+    let (height, steps) = (height::<H>(pass), adjoint.block.steps);
     let (place, above) = (steps.place(pass.letters[index]), pass.parents[index] as usize);
     let (x, of_x) = (&steps.increments[place.clone()], &mut adjoint.step_cotangents[place]);
     let (of_above, of_sums) = adjoint.sum_cotangents.split_at_mut(pass.rows(index).start);

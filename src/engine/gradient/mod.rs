@@ -1,11 +1,13 @@
 //! Scheduling gradients. Each task owns the gradient of a run of streams.
 
 mod fading;
+mod horner;
 mod kernel;
 mod overlap;
 mod reverse;
 mod rows;
 mod scale;
+mod scatter;
 
 use crate::algebra::narrow_into;
 use crate::control::TASK_CYCLES;
@@ -17,10 +19,11 @@ use crate::engine::routes::pieces::pieces;
 use crate::engine::routes::staged::Staged;
 use crate::engine::routes::{Call, Job, Unit};
 use crate::engine::walk::tile::Extent;
-use crate::error::{Error, Result, check_length, zeros};
-use crate::simd::{LANES, Real, with_simd};
+use crate::error::{Error, Result, check_length, reserve, with_capacity, zeros};
+use crate::simd::{LANES, Lanes, Real, with_simd};
 use crate::streams::Slice;
-use reverse::{Patch, Reverser};
+use reverse::Reverser;
+use scatter::Patch;
 
 /// A gradient costs about this many forward passes.
 pub(crate) const COST: f64 = 4.0;
@@ -84,14 +87,19 @@ impl<T: Real> Call<'_, T> {
             seeds.layout(windows.map_or(streams.len(), <[_]>::len), width)?;
         let mut order = Vec::new();
         if let Some(slices) = windows {
+            reserve(&mut order, slices.len())?;
             order.extend((0..slices.len()).filter(|&row| slices[row].stop > slices[row].start));
-            order.sort_by_key(|&row| slices[row]);
+            order.sort_unstable_by_key(|&row| (slices[row], row));
         }
 
         let each = (self.engine.cycles(streams.len(), streams.total_points())
             - self.engine.costs.planning)
             / streams.len().max(1) as f64;
-        let enough = ((TASK_CYCLES / each) as usize).max((streams.len() / 16).min(8 * LANES));
+        let enough = ((TASK_CYCLES / each) as usize).max(if streams.is_array() {
+            0
+        } else {
+            (streams.len() / 16).min(8 * LANES)
+        });
         let per_task = enough.clamp(1, MAX_TASK_ROWS).next_multiple_of(LANES);
         let mut tasks = Vec::new();
         for first in (0..streams.len()).step_by(per_task) {
@@ -107,28 +115,25 @@ impl<T: Real> Call<'_, T> {
             let mut starts = vec![0];
             own.clone().for_each(|i| starts.push(starts[i - own.start] + streams.points(i) * columns));
             let bound = |stream| order.partition_point(|&row| slice(row).stream < stream);
-            let rows = match windows {
-                Some(_) => order[bound(own.start)..bound(own.end)].to_vec(),
-                None => own.clone().collect(),
-            };
-            let job = |&row: &usize| {
+            let rows = if windows.is_some() { bound(own.start)..bound(own.end) } else { own.clone() };
+            let mut jobs = with_capacity(rows.len())?;
+            jobs.extend(rows.map(|at| {
+                let row = if windows.is_some() { order[at] } else { at };
                 let slice = slice(row);
                 let position = starts[slice.stream - own.start] + slice.start * columns;
                 Job { slice, row: (&cotangent[row * stride..][..width], position) }
-            };
-            gradient.fill(T::default());
-            if rows.is_empty() {
+            }));
+            // Without a step, nothing else would look at the only point.
+            for stream in own.clone().filter(|&stream| streams.points(stream) == 1) {
+                streams.check_stream(stream).or(Err(Error::Overflow { stream }))?;
+            }
+            if windows.is_some() {
+                gradient.fill(T::default());
+            }
+            if jobs.is_empty() {
                 return Ok(());
             }
-            let mut size = MAX_TASK_ROWS;
-            if windows.is_some() {
-                // Each batch reverses its first window afresh, so long windows go in large ones.
-                let longest = rows.iter().map(|&row| slice(row).steps()).max().unwrap_or(0);
-                size = size.max(longest.min(SHARED_VALUES / self.engine.space().width()));
-            }
-            let batches: Vec<_> = rows.chunks(size).collect();
-            let patch = |batch: usize| self.staged_patch(batches[batch].iter().map(job).collect());
-            let Patch { start, mut values } = self.control.reduce(0..batches.len(), &patch, &Patch::merged)?;
+            let Patch { start, mut values } = self.patch(&jobs)?;
             if let Cotangent::Mean(_, weights) = seeds {
                 for (stream, bounds) in own.clone().zip(starts.windows(2)) {
                     let share = weights.map_or(1.0, |weights| weights[stream]) / total;
@@ -148,6 +153,68 @@ impl<T: Real> Call<'_, T> {
         })
     }
 
+    /// The sum of so many patches, each of which starts no earlier than the one before.
+    fn sum_patches(
+        &self,
+        count: usize,
+        patch: impl Fn(usize) -> Result<Patch> + Sync,
+    ) -> Result<Patch> {
+        let merged = |early: Result<Patch>, late: Result<Patch>| early?.merged(late?);
+        self.control.reduce(0..count, &|index| patch(index).map(Ok), &merged)?
+    }
+
+    /// The gradient of jobs that are sorted by position.
+    fn patch(&self, jobs: &[Job<Seed<T>>]) -> Result<Patch> {
+        let starts_alike = |a: &Job<Seed<T>>, b: &Job<Seed<T>>| a.row.1 == b.row.1;
+        let longest = jobs.iter().map(|job| job.slice.steps()).max().unwrap_or(0);
+        if jobs.windows(2).any(|pair| starts_alike(&pair[0], &pair[1])) {
+            let groups: Vec<_> = jobs.chunk_by(starts_alike).collect();
+            if let Some(at_once) = self.prefix_lanes(&groups) {
+                let tiles: Vec<_> = groups.chunks(at_once).collect();
+                return self.sum_patches(tiles.len(), |tile| {
+                    let groups = tiles[tile];
+                    let ends: Vec<_> = groups.iter().map(|group| group[group.len() - 1]).collect();
+                    let mut patch = self.zero_patch(&ends)?;
+                    match groups.len() {
+                        1 => self.add_by_horner::<f64, T>(groups, &mut patch)?,
+                        _ => self.add_by_horner::<Lanes, T>(groups, &mut patch)?,
+                    }
+                    Ok(patch)
+                });
+            }
+        }
+        let mut size = MAX_TASK_ROWS;
+        if jobs.len() > size {
+            // Each batch reverses its first window afresh, so long windows go in large ones.
+            size = size.max(longest.min(SHARED_VALUES / self.engine.space().width()));
+        }
+        let batches: Vec<_> = jobs.chunks(size).collect();
+        self.sum_patches(batches.len(), |batch| self.staged_patch(batches[batch]))
+    }
+
+    /// How many groups of windows that start together to take at once by Horner's rule,
+    /// unless their ends are so far apart that another way is cheaper.
+    fn prefix_lanes(&self, groups: &[horner::Prefixes<T>]) -> Option<usize> {
+        let costs = &self.engine.costs;
+        let (mut steps, mut otherwise) = (0, 0.0);
+        for group in groups {
+            let longest = group[group.len() - 1].slice.steps();
+            let apart: f64 = group.iter().map(|job| costs.rows.of(job.slice.steps())).sum();
+            let shared = group.len() as f64 * 2.0 * costs.product
+                + 2.0 * costs.rows.of(longest) / LANES as f64;
+            (steps, otherwise) =
+                (steps + longest + 1, otherwise + shared.min(apart / LANES as f64));
+        }
+        let in_lanes = costs.lane_step / groups.len().min(LANES) as f64;
+        let (lanes, step) =
+            match costs.lanes_fit && groups.len() > 1 && in_lanes < costs.horner.step {
+                true => (LANES, in_lanes),
+                false => (1, costs.horner.step),
+            };
+        let serves = self.engine.chain.earlier.is_empty() && self.has_whole_tensors();
+        (serves && steps as f64 * step < otherwise).then_some(lanes)
+    }
+
     fn zero_patch<C>(&self, jobs: &[Job<Seed<C>>]) -> Result<Patch> {
         let end =
             |job: &Job<Seed<C>>| job.row.1 + (job.slice.steps() + 1) * self.streams.channels();
@@ -155,16 +222,16 @@ impl<T: Real> Call<'_, T> {
     }
 
     /// The gradient of jobs that are sorted by position, through the whole chain.
-    fn staged_patch(&self, jobs: Vec<Job<Seed<T>>>) -> Result<Patch> {
+    fn staged_patch(&self, jobs: &[Job<Seed<T>>]) -> Result<Patch> {
         let earlier = &self.engine.chain.earlier;
-        let mut patch = self.zero_patch(&jobs)?;
+        let mut patch = self.zero_patch(jobs)?;
         if earlier.is_empty() {
             let is_whole = |job: &Job<_>| job.slice == self.streams.whole(job.slice.stream);
             let most = match jobs.iter().all(is_whole) {
                 true => 1,
                 false => (SHARED_VALUES / self.engine.space().width()).max(LANES),
             };
-            let (mut apart, mut rest) = (Vec::with_capacity(jobs.len()), &jobs[..]);
+            let (mut apart, mut rest) = (Vec::with_capacity(jobs.len()), jobs);
             while !rest.is_empty() {
                 let group;
                 (group, rest) = rest.split_at(group_size(rest, most));
@@ -209,7 +276,11 @@ impl<T: Real> Call<'_, T> {
     /// Adds each job's gradient on its own, through the fused pattern. Reorders the jobs.
     fn add_apart<C: Real>(&self, jobs: &mut [Job<Seed<C>>], patch: &mut Patch) -> Result<()> {
         let mut reverser = None;
-        for Unit { jobs, route } in self.units(Goal::Rows, false, jobs) {
+        for Unit { jobs, route } in self.units(Goal::Rows, self.has_whole_tensors(), jobs) {
+            if let Some(Route::Horner) = route {
+                self.add_by_horner::<f64, C>(&[jobs], patch)?;
+                continue;
+            }
             if let Some(Route::Pieces(tiles)) = route {
                 let own = self.patch_in_pieces(&jobs[0], tiles.min(MAX_TILES))?;
                 patch.add(own.start, 1.0, &own.values);
@@ -277,6 +348,6 @@ impl<T: Real> Call<'_, T> {
             reverser.run((Goal::Tensors, &tile), &cotangents, (&[position; LANES], &mut patch))?;
             Ok(patch)
         };
-        self.control.reduce(0..tiles, &patch, &Patch::merged)
+        self.sum_patches(tiles, patch)
     }
 }

@@ -4,7 +4,8 @@
 //! through those products gives each leg one cotangent, so each step is reversed once a group.
 
 use super::Seed;
-use super::reverse::{Patch, Reverser};
+use super::reverse::Reverser;
+use super::scatter::Patch;
 use crate::algebra::program::Program;
 use crate::engine::Goal;
 use crate::engine::routes::overlap::core;

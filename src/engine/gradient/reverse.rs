@@ -3,21 +3,20 @@
 //! Undoing steps by their inverses would lose accuracy along a long path, so the pass stores
 //! checkpoints. Past a budget it keeps them for one stretch at a time, and walks that stretch again.
 
-use fearless_simd::f64x8;
-use fearless_simd::prelude::*;
-
 use super::kernel::Adjoint;
+use super::scatter::{Destination, scatter_body, scatter_end};
 use crate::control::Control;
 use crate::engine::plan::Plan;
+use crate::engine::plan::guard::Lost;
 use crate::engine::scratch::{Scratch, carve};
-use crate::engine::walk::feed::{Chunk, Feed};
-use crate::engine::walk::kernel::Block;
-use crate::engine::walk::store::gather;
+use crate::engine::walk::feed::Chunk;
+use crate::engine::walk::kernel::{Block, ROW};
+use crate::engine::walk::store::{FETCHED_COLUMNS, gather};
 use crate::engine::walk::tile::Tile;
-use crate::engine::walk::worker::{FETCHED_COLUMNS, Worker};
+use crate::engine::walk::worker::Worker;
 use crate::engine::{Engine, Goal};
-use crate::error::{Result, reserve, zeros};
-use crate::simd::{LANES, Lane, Lanes, Real, transpose, with_simd};
+use crate::error::{Result, reserve};
+use crate::simd::{Lanes, Real, clear, with_simd};
 use crate::streams::pattern::Part;
 
 /// Checkpoints of so many vectors still fit in the second cache.
@@ -25,32 +24,6 @@ const CHECKPOINT_VECTORS: usize = 1 << 13;
 
 /// So many checkpoints take about as much memory as the other slots, whatever the plan.
 const FEW_BLOCKS: usize = 16;
-
-/// A run of a gradient. Positions count values from some origin that the caller chooses.
-pub(crate) struct Patch {
-    pub start: usize,
-    pub values: Vec<f64>,
-}
-
-impl Patch {
-    pub fn zeros(range: std::ops::Range<usize>) -> Result<Self> {
-        Ok(Self { start: range.start, values: zeros(range.len())? })
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, position: usize, sign: f64, values: &[f64]) {
-        let own = &mut self.values[position - self.start..][..values.len()];
-        own.iter_mut().zip(values).for_each(|(sum, value)| *sum += sign * value);
-    }
-
-    /// The sum with a patch that starts no earlier.
-    pub fn merged(mut self, later: Self) -> Self {
-        let length = self.values.len().max(later.start + later.values.len() - self.start);
-        self.values.resize(length, 0.0);
-        self.add(later.start, 1.0, &later.values);
-        self
-    }
-}
 
 /// The states from which the reverse pass finds its sums again.
 struct Checkpoints {
@@ -117,16 +90,13 @@ fn save(plan: &Plan, slots: &[Lanes], checkpoint: &mut [Lanes]) {
     }
 }
 
-/// Where each leg's stream starts in a gradient, and the run of it to add to.
-type Destination<'p> = (&'p [usize], &'p mut Patch);
-
 pub(crate) struct Reverser<'a, T> {
     checkpoints: Checkpoints,
     /// Of each slot.
     cotangents: Scratch,
     scratch: Scratch,
     worker: Worker<'a, T>,
-    flat: Vec<[f64; LANES]>,
+    flat: Vec<f64>,
 }
 
 impl<'a, T: Real> Reverser<'a, T> {
@@ -151,31 +121,33 @@ impl<'a, T: Real> Reverser<'a, T> {
         );
         let plan =
             worker.run_with(goal, tile, |worker, plan| checkpoints.walk(worker, plan, tile))?;
-        let (repair, mut of_lost) = (worker.repair.take(), Vec::new());
+        let (level, repair, mut of_lost) = (worker.engine.level, worker.repair.take(), Vec::new());
         let cotangents = self.cotangents.resize(plan.readout.slots)?;
-        cotangents.fill(Lanes::ZERO);
-        with_simd!(worker.engine.level, simd => {
-            gather(simd, rows, &plan.readout.columns, cotangents);
-            plan.readout.run_back(simd, &worker.slots, cotangents);
-            if let Some(ends) = &plan.ends {
+        clear(level, cotangents);
+        gather(level, rows, &plan.readout.columns, cotangents);
+        plan.readout.run_back(level, &worker.slots, cotangents);
+        if let Some(ends) = plan.ends.as_ref().filter(|ends| !ends.moves.is_empty()) {
+            with_simd!(level, simd => {
                 ends.run_back(simd, &worker.slots, cotangents);
                 for own in &ends.moves {
-                    let (at, cotangent) = ((own.part, own.step, own.channel), ends.cotangent(simd, own, cotangents));
+                    let cotangent = ends.cotangent(simd, own, cotangents);
+                    let at = (own.part, own.step, own.channel);
                     scatter_end(&worker.feed, tile, at, &cotangent, (positions, patch));
                 }
-            }
-            if repair.is_some() {
-                of_lost.extend(worker.lost.iter().map(|lost| std::mem::take(&mut cotangents[lost.slot as usize])));
-            }
-            plan.completion.run_back(simd, &worker.slots, cotangents);
-        });
+            });
+        }
+        if repair.is_some() {
+            let take = |lost: &Lost| std::mem::take(&mut cotangents[lost.slot as usize]);
+            of_lost.extend(worker.lost.iter().map(take));
+        }
+        plan.completion.run_back(level, &worker.slots, cotangents);
         self.walk_back(plan, tile, (positions, patch))?;
 
         // The words that cancelled go back the way that they were walked again.
         let Some(repair) = repair else { return Ok(()) };
         self.checkpoints.walk(&mut self.worker, &repair, tile)?;
         let cotangents = self.cotangents.resize(repair.readout.slots)?;
-        cotangents.fill(Lanes::ZERO);
+        clear(level, cotangents);
         for (&slot, cotangent) in repair.readout.columns.iter().zip(of_lost) {
             cotangents[slot as usize] = cotangent;
         }
@@ -191,10 +163,13 @@ impl<'a, T: Real> Reverser<'a, T> {
     ) -> Result<()> {
         let Self { checkpoints, cotangents, scratch, worker, flat } = self;
         let (schedule, layout, pattern) = (&plan.schedule, worker.feed.layout, worker.feed.pattern);
+        let level = worker.engine.level;
         let (lengths, inner) = ([layout.vectors, schedule.sum_vectors()], schedule.inner.len());
         let [step_cotangents, sum_cotangents] =
             carve(scratch.resize(lengths.iter().sum())?, lengths);
-        sum_cotangents.fill(Lanes::ZERO);
+        for row in sum_cotangents.as_chunks_mut::<ROW>().0 {
+            clear(level, &mut row[..schedule.block.min(pattern.points(tile.longest + 1))]);
+        }
         for index in (0..checkpoints.chunks.len()).rev() {
             if checkpoints.saved == 0 {
                 let stretch = index / checkpoints.stretch;
@@ -209,14 +184,14 @@ impl<'a, T: Real> Reverser<'a, T> {
             let chunk = checkpoints.chunks[index];
             let steps = worker.feed.load(tile, chunk);
             for row in step_cotangents.chunks_exact_mut(layout.stride) {
-                row[..steps.count].fill(Lanes::ZERO);
+                clear(level, &mut row[..steps.count]);
             }
             for (number, own) in steps.blocks(schedule.block).enumerate().rev() {
                 checkpoints.saved -= 1;
                 let state = &mut checkpoints.fine[checkpoints.saved * inner..];
                 let sums = worker.sums.as_chunks_mut().0;
                 let mut adjoint = Adjoint {
-                    block: Block { level: worker.engine.level, steps: own, sums, state },
+                    block: Block { level, steps: own, sums, state },
                     sum_cotangents: sum_cotangents.as_chunks_mut().0,
                     cotangents,
                     step_cotangents: &mut step_cotangents[number * schedule.block..],
@@ -224,7 +199,13 @@ impl<'a, T: Real> Reverser<'a, T> {
                 adjoint.walk(schedule);
             }
             if chunk.part == Part::Body {
-                scatter_body(&worker.feed, (tile, chunk), step_cotangents, flat, positions, patch);
+                scatter_body(
+                    &worker.feed,
+                    (tile, chunk),
+                    step_cotangents,
+                    flat,
+                    (positions, patch),
+                );
                 continue;
             }
             for (channel, row) in step_cotangents.chunks_exact(layout.stride).enumerate() {
@@ -235,71 +216,5 @@ impl<'a, T: Real> Reverser<'a, T> {
             }
         }
         Ok(())
-    }
-}
-
-/// The adjoint of loading a chunk of the body. Clocks have no gradient.
-fn scatter_body<T: Real>(
-    feed: &Feed<T>,
-    (tile, chunk): (&Tile<T>, Chunk),
-    rows: &mut [Lanes],
-    flat: &mut Vec<[f64; LANES]>,
-    positions: &[usize],
-    patch: &mut Patch,
-) {
-    let (layout, pattern, columns) = (feed.layout, feed.pattern, feed.pattern.columns);
-    let (period, groups) = (pattern.steps(Part::Body), (chunk.raw_steps * columns).div_ceil(LANES));
-    flat.resize(flat.len().max(LANES * groups), [0.0; LANES]);
-    with_simd!(feed.level, simd => {
-        for &(place, source) in &layout.copies {
-            for at in (0..chunk.raw_steps).map(|step| step * period) {
-                rows[source + at] = rows[source + at].add(simd, rows[place + at]);
-            }
-        }
-        for (group, places) in layout.places.as_chunks::<LANES>().0[..groups].iter().enumerate() {
-            let mut vectors = [f64x8::splat(simd, 0.0); LANES];
-            for (vector, place) in vectors.iter_mut().zip(places) {
-                *vector = rows[*place as usize].load(simd);
-            }
-            for (lane, vector) in transpose(vectors).into_iter().enumerate() {
-                flat[lane * groups + group] = vector.to_array();
-            }
-        }
-        for (lane, (leg, position)) in tile.legs.iter().zip(positions).enumerate() {
-            let Some(steps) = leg.steps.checked_sub(chunk.first) else { continue };
-            let own = &flat[lane * groups..].as_flattened()[..steps.min(chunk.raw_steps) * columns];
-            let first = position + (leg.first + chunk.first) * columns;
-            patch.add(first + columns, 1.0, own);
-            if !pattern.summed {
-                patch.add(first, -1.0, own);
-            }
-        }
-    });
-}
-
-/// The adjoint of [`Feed::end_increment`].
-fn scatter_end<T: Real>(
-    feed: &Feed<T>,
-    tile: &Tile<T>,
-    (part, step, channel): (Part, usize, usize),
-    cotangent: &Lanes,
-    (positions, patch): Destination,
-) {
-    let pattern = feed.pattern;
-    let (column, weight) =
-        (pattern.tracks[channel].column, pattern.moves(part, step)[channel].here);
-    if column == pattern.columns || weight == 0.0 {
-        return;
-    }
-    for ((leg, position), cotangent) in tile.legs.iter().zip(positions).zip(cotangent.0) {
-        let points = match part {
-            _ if !leg.reaches(part) => 0..0,
-            Part::Tail if pattern.summed => 0..leg.stream.points,
-            Part::Tail => leg.stream.points - 1..leg.stream.points,
-            _ => 0..1,
-        };
-        for point in points {
-            patch.add(position + point * pattern.columns + column, weight, &[cotangent]);
-        }
     }
 }

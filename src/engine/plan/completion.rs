@@ -12,7 +12,7 @@ use super::guard::{Anagrams, Guard};
 use crate::algebra::logarithm::collect_terms;
 use crate::algebra::program::{Builder, Rule, Slot};
 use crate::control::Control;
-use crate::error::{Result, push, reserve, zeros};
+use crate::error::{MAX_DEPTH, Result, push, reserve, zeros};
 use crate::words::{Shape, binomial, for_each_shuffle, lyndon_cuts};
 
 /// The most that a rule may amplify one rounding error in each anagram, as a root sum of squares.
@@ -127,36 +127,31 @@ impl Completion {
         free: usize,
         control: Control,
     ) -> Result<Guard> {
-        let (depth, mut guard) = (self.levels.len(), Guard::new(self.levels.len(), free));
-        let (mut word, mut columns) = (vec![0; depth.min(1)], Vec::new());
-        let amplification = |column: &u32| self.amplifications[*column as usize];
+        let (depth, mut guard) = (self.levels.len(), Guard::new(free));
+        let (mut word, mut members) = (vec![0; depth.min(1)], Vec::new());
+        // Sorted words come in dictionary order, so the latest set of each length is the shorter one.
+        let mut products = [free as Slot; MAX_DEPTH + 1];
         while let Some(&highest) = word.last() {
             control.check()?;
-            columns.clear();
+            members.clear();
             // The power of one letter is a product, which cannot cancel.
             while word.iter().any(|&letter| letter != highest) {
-                push(&mut columns, shape.index(&word) as u32)?;
+                let column = shape.index(&word);
+                push(&mut members, (slots[column], column as u32, self.amplifications[column]))?;
                 if !next_anagram(&mut word) {
                     break;
                 }
             }
-            columns.sort_by_key(|column| amplification(column) > 0.0);
-            let walked = columns.partition_point(|column| amplification(column) == 0.0);
+            members.sort_by_key(|member| member.2 > 0.0);
             let set = Anagrams {
-                length: word.len() as u8,
-                share: 1.0 / word.iter().filter(|&&letter| letter == highest).count() as f64,
+                shorter: products[word.len() - 1],
                 reach: slots[highest] + 1,
-                walked: walked as u32,
-                completed: (columns.len() - walked) as u32,
-                amplification: columns.iter().map(amplification).fold(1.0, f32::max).into(),
+                share: 1.0 / word.iter().filter(|&&letter| letter == highest).count() as f64,
+                amplification: members.iter().map(|member| member.2).fold(1.0, f32::max).into(),
             };
-            guard.add(
-                set,
-                columns
-                    .iter()
-                    .map(|column| (slots[*column as usize], *column, amplification(column))),
-            )?;
+            guard.watch(set, &members)?;
             if word.len() < depth {
+                products[word.len()] = guard.add_stem(set)?;
                 word.push(highest);
             } else {
                 while word.pop_if(|last| *last + 1 == shape.channels).is_some() {}

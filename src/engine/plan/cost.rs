@@ -4,6 +4,7 @@
 use super::Walked;
 use crate::algebra::program::building_cycles;
 use crate::engine::Output;
+use crate::simd::Registers;
 use crate::streams::pattern::{Part, Pattern};
 use crate::words::Shape;
 
@@ -69,11 +70,16 @@ pub(crate) struct Costs {
 }
 
 impl Costs {
-    pub fn new(pattern: &Pattern, output: &Output) -> Self {
+    pub fn new(pattern: &Pattern, output: &Output, registers: Registers) -> Self {
+        // Arithmetic in lanes takes longer on narrow registers, and so does half of the rest.
+        let narrow = registers.for_lanes().min(2) as f64;
         let (period, channels) = (pattern.steps(Part::Body) as f64, pattern.channels() as f64);
         let ends = (pattern.steps(Part::Head) + pattern.steps(Part::Tail)) as f64;
         let tile = |operations: f64, finishing: f64| {
-            let step = 0.7 * operations + 3.0 * channels + 4.0;
+            let (step, finishing) = (
+                narrow * (0.65 * operations + 4.0 * channels + 2.0),
+                finishing * narrow.midpoint(1.0),
+            );
             Linear { step: period * step, fixed: (2.0 * ends + 1.0) * step + finishing + 400.0 }
         };
         let (shape, basis) = match output {
@@ -102,8 +108,8 @@ impl Costs {
         let lyndon =
             horner_operations(shape, |k| if k == depth { 1.0 / k } else { prefix_share(k) });
         // Deep plans also walk the words whose completion would amplify rounding.
-        let lyndon = (lyndon * (1.0 + 0.3 * (depth - 5.0).max(0.0))).min(0.8 * all);
-        let (store, complete) = (7.0, 0.9 * depth);
+        let lyndon = (lyndon * (1.0 + 0.25 * (depth - 7.0).max(0.0))).min(0.8 * all);
+        let (store, complete) = (5.0, depth + 1.0);
         let tensors =
             TileCost([tile(all, store * width), tile(lyndon, (store + complete) * width + 150.0)]);
         let (mut rows, mut logarithm) = (tensors, 0.0);
@@ -127,9 +133,9 @@ impl Costs {
                 step: period * horner_step,
                 fixed: ends * horner_step + width + logarithm + 300.0,
             },
-            lane_step: period * 1.5 * all,
+            lane_step: narrow.midpoint(1.0) * period * 1.5 * all,
             product: width * (0.3 * depth + 10.0 / channels) + 500.0,
-            lane_product: 1.2 * depth * width,
+            lane_product: narrow.midpoint(1.0) * 1.2 * depth * width,
             planning: building_cycles(
                 depth * width + basis.map_or(0.0, |basis| basis.terms(shape)),
             ),

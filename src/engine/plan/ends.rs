@@ -5,7 +5,7 @@
 
 use fearless_simd::Simd;
 
-use crate::algebra::program::{Slot, check_slots};
+use crate::algebra::program::{Slot, read_ahead};
 use crate::algebra::tensor::{RECIPROCALS, Side};
 use crate::control::Control;
 use crate::error::{Result, push, zeros};
@@ -125,9 +125,9 @@ impl Ends {
     pub fn run<S: Simd>(&self, simd: S, values: &mut [Lanes]) {
         let (fours, rest) = self.sums.as_chunks::<4>();
         for four in fours {
-            check_slots(&four.map(|sum| sum[0]), values);
-            for &sum in four {
-                add(simd, sum, values);
+            let targets = read_ahead(&four.map(|sum| sum[0]), values);
+            for (&[_, base, a, b], target) in four.iter().zip(targets) {
+                add(simd, [target, base, a, b], values);
             }
         }
         for &sum in rest {

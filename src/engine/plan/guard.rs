@@ -16,29 +16,36 @@ const MARGIN: f64 = 5e6;
 /// All the words with the same letters.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Anagrams {
-    pub length: u8,
-    /// One over how often the highest letter comes.
-    pub share: f64,
+    /// The slot of the product of reaches for the set that lacks the highest letter.
+    pub shorter: Slot,
     /// The slot that holds how far the highest letter reaches.
     pub reach: Slot,
-    pub walked: u32,
-    pub completed: u32,
+    /// One over how often the highest letter comes.
+    pub share: f64,
     /// The most that the rule of one of them amplifies rounding.
     pub amplification: f64,
 }
 
+/// A word's slot, its signature column, and how much its rule amplifies rounding, or 0 without one.
+pub(super) type Member = (Slot, u32, f32);
+
+/// Sets with as many walked words and as many completed, which keeps the loops predictable.
 #[derive(Debug, Default)]
-pub(crate) struct Guard {
-    /// In the dictionary order of their sorted words, so each comes soon after the one that lacks
-    /// its highest letter.
+struct Run {
     sets: Vec<Anagrams>,
     /// Set by set: the walked words, and then the completed.
     slots: Vec<Slot>,
-    /// The signature column of each of `slots`, and how much its rule amplifies rounding.
-    details: Vec<(u32, f32)>,
-    /// The slots from here on hold the latest scale of each length, from 0.
-    first_scale: usize,
-    depth: usize,
+    members: Vec<Member>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Guard {
+    /// The slots from here on hold 1, and then the product of reaches for each of `stems`.
+    first_product: usize,
+    /// The sets that longer ones build on.
+    stems: Vec<Anagrams>,
+    /// By the numbers of walked and completed words.
+    runs: Vec<([usize; 2], Run)>,
 }
 
 /// A word that has cancelled.
@@ -49,21 +56,37 @@ pub(crate) struct Lost {
 }
 
 impl Guard {
-    pub(super) fn new(depth: usize, first_scale: usize) -> Self {
-        Self { depth, first_scale, ..Self::default() }
+    pub(super) fn new(first_product: usize) -> Self {
+        Self { first_product, ..Self::default() }
     }
 
-    pub(super) fn add(
-        &mut self,
-        set: Anagrams,
-        words: impl Iterator<Item = (Slot, u32, f32)>,
-    ) -> Result<()> {
-        for (slot, column, amplification) in words {
-            push(&mut self.slots, slot)?;
-            push(&mut self.details, (column, amplification))?;
+    /// One past its last slot.
+    pub(super) fn slots(&self) -> usize {
+        self.first_product + 1 + self.stems.len()
+    }
+
+    /// Gives a set a slot for its product of reaches.
+    pub(super) fn add_stem(&mut self, set: Anagrams) -> Result<Slot> {
+        push(&mut self.stems, set).map(|()| self.slots() as Slot - 1)
+    }
+
+    /// `members` has the walked words first.
+    pub(super) fn watch(&mut self, set: Anagrams, members: &[Member]) -> Result<()> {
+        let walked = members.partition_point(|member| member.2 == 0.0);
+        let form = [walked, members.len() - walked];
+        if walked == members.len() {
+            return Ok(());
         }
-        let is_idle = set.walked + set.completed == 0 && usize::from(set.length) == self.depth;
-        if is_idle { Ok(()) } else { push(&mut self.sets, set) }
+        let at = self.runs.binary_search_by_key(&form, |run| run.0).unwrap_or_else(|at| {
+            self.runs.insert(at, (form, Run::default()));
+            at
+        });
+        let run = &mut self.runs[at].1;
+        for &member in members {
+            push(&mut run.slots, member.0)?;
+            push(&mut run.members, member)?;
+        }
+        push(&mut run.sets, set)
     }
 
     /// Adds the words that cancelled in any lane to `lost`, and stops once those are over `most`.
@@ -74,40 +97,76 @@ impl Guard {
         (values, steps): (&mut [Lanes], usize),
         (lost, most): (&mut Vec<Lost>, usize),
     ) {
+        values[self.first_product] = Lanes::ONE;
+        for (slot, set) in (self.first_product + 1..).zip(&self.stems) {
+            values[slot] = Lanes::of(set.product(simd, values));
+        }
         let floor = MARGIN * f64::EPSILON * (1.0 + (steps as f64).sqrt() / 4.0);
-        let (values, scales) = values.split_at_mut(self.first_scale);
-        scales[0] = Lanes::ONE;
-        let mut rest = &self.slots[..];
-        for set in &self.sets {
-            let length = usize::from(set.length);
-            let (walked, completed);
-            (walked, rest) = rest.split_at(set.walked as usize);
-            (completed, rest) = rest.split_at(set.completed as usize);
-            let reach = values[set.reach as usize].load(simd) * set.share;
-            let mut scale = scales[length - 1].load(simd) * reach;
-            if length < self.depth {
-                scales[length] = Lanes::of(scale);
+        for (form, run) in &self.runs {
+            // The sets of two and three letters are spelled out, so that their loops unroll.
+            macro_rules! unrolled {
+                ($([$walked:literal, $completed:literal])*) => {
+                    match form {
+                        $([$walked, $completed] => run.search(simd, [$walked, $completed], (values, floor), (lost, most)),)*
+                        _ => run.search(simd, *form, (values, floor), (lost, most)),
+                    }
+                };
             }
-            for &slot in walked {
+            unrolled!([1, 1] [1, 2] [2, 1] [2, 4] [3, 3]);
+            if lost.len() > most {
+                return;
+            }
+        }
+    }
+}
+
+impl Anagrams {
+    #[inline(always)]
+    fn product<S: Simd>(&self, simd: S, values: &[Lanes]) -> f64x8<S> {
+        values[self.shorter as usize].load(simd)
+            * (values[self.reach as usize].load(simd) * self.share)
+    }
+}
+
+impl Run {
+    #[inline(always)]
+    fn search<S: Simd>(
+        &self,
+        simd: S,
+        [walked, completed]: [usize; 2],
+        (values, floor): (&[Lanes], f64),
+        (lost, most): (&mut Vec<Lost>, usize),
+    ) {
+        let mut rest = &self.slots[..];
+        for (index, set) in self.sets.iter().enumerate() {
+            let slots;
+            (slots, rest) = rest.split_at(walked + completed);
+            let mut scale = set.product(simd, values);
+            for &slot in &slots[..walked] {
                 scale = scale.max(values[slot as usize].load(simd).abs());
             }
-            let least_kept = scale * (floor * set.amplification);
-            let mut least = f64x8::splat(simd, f64::INFINITY);
-            for &slot in completed {
+            let mut least = values[slots[walked] as usize].load(simd).abs();
+            for &slot in &slots[walked + 1..] {
                 least = least.min(values[slot as usize].load(simd).abs());
             }
-            if least.simd_lt(least_kept).any_true() {
-                let details = &self.details[self.slots.len() - rest.len() - completed.len()..];
-                for (&slot, &(column, amplification)) in completed.iter().zip(details) {
-                    let least_kept = scale * (floor * f64::from(amplification));
-                    if values[slot as usize].load(simd).abs().simd_lt(least_kept).any_true() {
-                        lost.push(Lost { slot, column: column as usize });
-                    }
-                }
+            if least.simd_lt(scale * (floor * set.amplification)).any_true() {
+                let members = &self.members[index * slots.len()..][walked..slots.len()];
+                find_lost(members, values, Lanes::of(scale * floor), lost);
                 if lost.len() > most {
                     return;
                 }
             }
+        }
+    }
+}
+
+/// `floor` is the least that is kept of a word whose rule amplifies nothing.
+#[cold]
+fn find_lost(members: &[Member], values: &[Lanes], floor: Lanes, lost: &mut Vec<Lost>) {
+    for &(slot, column, amplification) in members {
+        let mut lanes = values[slot as usize].0.iter().zip(floor.0);
+        if lanes.any(|(value, floor)| value.abs() < floor * f64::from(amplification)) {
+            lost.push(Lost { slot, column: column as usize });
         }
     }
 }

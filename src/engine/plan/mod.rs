@@ -77,7 +77,7 @@ impl Plan {
         let mut columns = std::mem::take(&mut completion.columns);
         let guard = equations.guard(shape, &columns, completion.slots, control)?;
 
-        let mut slots = completion.slots + shape.depth + 1;
+        let mut slots = guard.slots();
         let ends = match (kind, ends) {
             (Walked::All, _) => None,
             (Walked::Lyndon, None) => Some(Ends::default()),

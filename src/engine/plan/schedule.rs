@@ -3,18 +3,15 @@
 //! The trie is taken depth first, a batch of cousins at a time, so that few rows of sums are in
 //! use at once and yet there are enough words alike to fill the registers.
 
-use super::pass::{BLOCK, GROUP, KEPT_LEAVES, Kind, Pass, Phase};
+use super::pass::{BLOCK, FUSED_LEAVES, GROUP, KEPT_LEAVES, Kind, PHASED_LEAVES, Pass, Phase};
 use super::trie::Trie;
 use crate::algebra::program::Slot;
 use crate::control::Control;
 use crate::error::{Result, push, reserve, zeros};
-use crate::simd::Registers;
+use crate::simd::{LANES, Registers};
 
 /// A batch of words grows until it has so many twigs below it.
-const BATCH_TWIGS: u32 = 12;
-
-/// More rows of sums than this fit in the first cache only if the blocks are shorter.
-const FEW_ROWS: usize = 20;
+const BATCH_TWIGS: u32 = 4;
 
 /// What a schedule is fitted to.
 #[derive(Clone, Copy)]
@@ -23,6 +20,21 @@ pub(crate) struct Target<'a> {
     /// Of each letter, or empty if none has one.
     pub phases: &'a [Phase],
     pub control: Control<'a>,
+}
+
+impl Target<'_> {
+    fn phase(&self, letter: u32) -> Phase {
+        self.phases.get(letter as usize).copied().unwrap_or(Phase::Any)
+    }
+
+    /// The most steps for which so many rows stay about within the first cache. Entering a pass
+    /// costs more, beside its loop, where it skips steps, and a miss less on narrow registers.
+    pub fn block(&self, rows: usize) -> usize {
+        const CACHE_VECTORS: usize = 640;
+        let is_lenient = !self.phases.is_empty() || self.registers.width < LANES;
+        let fitting = CACHE_VECTORS * (1 + usize::from(is_lenient)) / rows;
+        1 << fitting.clamp(BLOCK / 4, BLOCK).ilog2()
+    }
 }
 
 /// One move of the adjoint through a block.
@@ -69,16 +81,12 @@ impl Schedule {
         let mut builder = Builder { trie, target, schedule: Self::default(), node_slots };
         let roots: Vec<_> = trie.roots().map(|node| Word { node, row: 0 }).collect();
         builder.add_batches(Kind::Root, &roots, 0)?;
-        builder.schedule.block = if builder.schedule.rows > FEW_ROWS { BLOCK / 2 } else { BLOCK };
+        builder.schedule.block = target.block(builder.schedule.rows + roots.len().min(8));
         Ok((builder.schedule, builder.node_slots))
     }
 }
 
 impl Builder<'_> {
-    fn phase(&self, letter: u32) -> Phase {
-        self.target.phases.get(letter as usize).copied().unwrap_or(Phase::Any)
-    }
-
     /// Adds roots or branches and all below them, with their sums in the rows from `free` on.
     fn add_batches(&mut self, kind: Kind, mut words: &[Word], free: u32) -> Result<()> {
         let nodes = &self.trie.nodes;
@@ -91,11 +99,15 @@ impl Builder<'_> {
             };
             let count = words.iter().position(is_enough).map_or(words.len(), |last| last + 1);
             let mut batch = words.split_off(..count).unwrap_or_default().to_vec();
-            batch.sort_by_key(|word| nodes[word.node].height);
+            let form =
+                |word: &Word| (nodes[word.node].height, self.target.phase(nodes[word.node].letter));
+            batch.sort_by_key(form);
+            let forms: Vec<_> = batch.chunk_by(|a, b| form(a) == form(b)).map(<[_]>::len).collect();
 
             let (mut passes, mut row) = (Vec::new(), free);
-            let alike = batch.chunk_by_mut(|a, b| nodes[a.node].height == nodes[b.node].height);
-            let at_once = if kind == Kind::Root { 1 } else { 2 };
+            let mut rest = &mut batch[..];
+            let alike = forms.into_iter().flat_map(|size| rest.split_off_mut(..size));
+            let at_once = if kind == Kind::Root { GROUP } else { 2 };
             for group in alike.flat_map(|alike| alike.chunks_mut(at_once)) {
                 let pass = self.add_pass(kind, group, &[], row)?;
                 row = pass.rows(group.len()).start as u32;
@@ -120,7 +132,7 @@ impl Builder<'_> {
         });
         let (mut twigs, branches): (Vec<_>, Vec<_>) =
             children.partition(|word| trie.nodes[word.node].height == 1);
-        let phase = |word: &Word| self.phase(trie.nodes[word.node].letter);
+        let phase = |word: &Word| self.target.phase(trie.nodes[word.node].letter);
         twigs.sort_by_key(phase);
         let sizes: Vec<_> = twigs.chunk_by(|a, b| phase(a) == phase(b)).map(<[_]>::len).collect();
         let mut rest = &mut twigs[..];
@@ -185,19 +197,26 @@ impl Builder<'_> {
         letters: &mut [u32],
         cuts: &mut Vec<(Kind, std::ops::Range<usize>)>,
     ) -> Option<usize> {
-        let own = self.phase(self.trie.nodes[group[0].node].letter);
-        letters.sort_by_key(|&letter| (self.phase(letter) != own, self.phase(letter)));
+        let own = self.target.phase(self.trie.nodes[group[0].node].letter);
+        letters
+            .sort_by_key(|&letter| (self.target.phase(letter) != own, self.target.phase(letter)));
         let cost = |kind: Kind, leaves| kind.cost(self.target.registers, group.len(), leaves);
         cuts.clear();
         let mut done = 0;
         if kind == Kind::Twigs {
-            let alike = letters.iter().take_while(|&&letter| self.phase(letter) == own).count();
-            let all_fit = own == Phase::Any && letters.len() <= alike.min(GROUP);
-            done = if all_fit { alike } else { alike.min(KEPT_LEAVES) };
+            let alike =
+                letters.iter().take_while(|&&letter| self.target.phase(letter) == own).count();
+            let all_fit = letters.len() <= FUSED_LEAVES
+                && letters.iter().all(|&letter| {
+                    (self.target.phase(letter) == Phase::Any) == (own == Phase::Any)
+                })
+                && (own == Phase::Any || alike.max(letters.len() - alike) <= PHASED_LEAVES);
+            done = if all_fit { letters.len() } else { alike.min(KEPT_LEAVES) };
             cuts.push((if all_fit { Kind::Twigs } else { Kind::KeptTwigs }, 0..done));
         }
         let widest = (1..=GROUP).rfind(|&leaves| cost(Kind::Leaves, leaves).is_some())?;
-        for alike in letters[done..].chunk_by(|&a, &b| self.phase(a) == self.phase(b)) {
+        for alike in letters[done..].chunk_by(|&a, &b| self.target.phase(a) == self.target.phase(b))
+        {
             let parts = alike.len().div_ceil(widest);
             let bound = |part| done + part * alike.len() / parts;
             cuts.extend((0..parts).map(|part| (Kind::Leaves, bound(part)..bound(part + 1))));
@@ -217,12 +236,16 @@ impl Builder<'_> {
     ) -> Result<Pass> {
         let nodes = &self.trie.nodes;
         let first = nodes[group[0].node];
+        let phase = self.target.phase(if kind == Kind::Leaves { leaves[0] } else { first.letter });
         let mut pass = Pass {
             kind,
-            phase: self.phase(if kind == Kind::Leaves { leaves[0] } else { first.letter }),
+            outline: 0,
+            phase,
             words: group.len() as u8,
             height: first.height as u8,
             leaves: leaves.len() as u8,
+            opposite: leaves.iter().filter(|&&letter| self.target.phase(letter) != phase).count()
+                as u8,
             slot: self.schedule.slots as Slot,
             row,
             parents: padded(group.iter().map(|word| word.row)),
@@ -230,39 +253,53 @@ impl Builder<'_> {
             leaf_letters: padded(leaves.iter().copied()),
         };
         let schedule = &mut self.schedule;
-        push(&mut schedule.passes, pass)?;
-        reserve(&mut schedule.back, 2)?;
+        push(&mut schedule.passes, pass.outlined())?;
+        reserve(&mut schedule.back, 1 + leaves.len())?;
         let first_leaf = pass.slot + pass.word_slots() as Slot;
         schedule.slots = first_leaf as usize + group.len() * leaves.len();
 
         if kind != Kind::Leaves {
             for (index, word) in group.iter_mut().enumerate() {
-                self.node_slots[word.node] = pass.slot + index as Slot;
+                self.node_slots[word.node] =
+                    pass.slot + (index * pass.word_slots() / usize::from(pass.words)) as Slot;
                 word.row = pass.rows(index).start as u32;
             }
             schedule.rows = schedule.rows.max(pass.rows(group.len()).start);
             let kind = if kind == Kind::Twigs { Kind::KeptTwigs } else { kind };
-            pass = Pass { kind, leaves: 0, ..pass };
+            pass = Pass { kind, leaves: 0, opposite: 0, ..pass }.outlined();
             schedule.back.push(Back::Redo(Pass { slot: schedule.inner.len() as Slot, ..pass }));
-            reserve(&mut schedule.inner, GROUP)?;
+            reserve(&mut schedule.inner, pass.word_slots())?;
             schedule.inner.extend(pass.slot..first_leaf);
         }
-        if !leaves.is_empty() {
-            for (index, word) in group.iter().enumerate() {
-                for leaf in self.trie.leaves(word.node) {
-                    if let Some(at) = leaves.iter().position(|&l| l == nodes[leaf].letter) {
-                        self.node_slots[leaf] = first_leaf + (at * group.len() + index) as Slot;
-                    }
+        self.place_leaves(group, leaves, Pass { kind: Kind::Leaves, slot: first_leaf, ..pass });
+        Ok(pass)
+    }
+
+    /// Gives leaves the slots from that of `pass` on, and undoes them as passes of their own.
+    fn place_leaves(&mut self, group: &[Word], letters: &[u32], mut pass: Pass) {
+        let (trie, target) = (self.trie, self.target);
+        for (index, word) in group.iter().enumerate().filter(|_| !letters.is_empty()) {
+            for leaf in trie.leaves(word.node) {
+                if let Some(at) = letters.iter().position(|&l| l == trie.nodes[leaf].letter) {
+                    self.node_slots[leaf] = pass.slot + (at * group.len() + index) as Slot;
                 }
             }
-            let (parents, leaves) = (padded(group.iter().map(|word| word.row)), leaves.len() as u8);
-            let own = Pass { kind: Kind::Leaves, slot: first_leaf, parents, leaves, ..pass };
-            schedule.back.push(Back::Undo(own));
         }
-        Ok(pass)
+        pass.parents = padded(group.iter().map(|word| word.row));
+        let fits =
+            |leaves: &usize| Kind::Leaves.cost(target.registers, group.len(), *leaves).is_some();
+        let widest = (1..=GROUP).rfind(fits).unwrap_or(1);
+        for alike in letters.chunk_by(|&a, &b| target.phase(a) == target.phase(b)) {
+            for own in alike.chunks(alike.len().div_ceil(alike.len().div_ceil(widest))) {
+                (pass.phase, pass.leaves) = (target.phase(own[0]), own.len() as u8);
+                pass.leaf_letters = padded(own.iter().copied());
+                self.schedule.back.push(Back::Undo(pass.outlined()));
+                pass.slot += (own.len() * group.len()) as Slot;
+            }
+        }
     }
 }
 
-fn padded(mut values: impl Iterator<Item = u32>) -> [u32; GROUP] {
+fn padded<const N: usize>(mut values: impl Iterator<Item = u32>) -> [u32; N] {
     std::array::from_fn(|_| values.next().unwrap_or(0))
 }

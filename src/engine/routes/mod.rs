@@ -2,6 +2,7 @@
 
 pub(crate) mod alone;
 mod columns;
+mod displacement;
 pub(crate) mod fading;
 pub(crate) mod finished;
 mod horner;
@@ -12,6 +13,7 @@ pub(crate) mod rows;
 pub(crate) mod staged;
 
 use crate::control::{Control, TASK_CYCLES};
+use crate::engine::scratch::carve;
 use crate::engine::walk::store::prefetch_start;
 use crate::engine::walk::tile::{Extent, Leg, Tile};
 use crate::engine::walk::worker::Worker;
@@ -95,6 +97,7 @@ impl<'a, T: Real> Call<'a, T> {
         self.control.reduce(0..tasks, &task, &|(), ()| ())
     }
 
+    #[inline(always)]
     fn slice(&self, slices: Slices, row: usize) -> Slice {
         match slices {
             Slices::Streams => self.streams.whole(row),
@@ -108,6 +111,11 @@ impl<'a, T: Real> Call<'a, T> {
         if !self.engine.chain.earlier.is_empty() {
             return self.write_staged(slices, out);
         }
+        if self.engine.needs_only_displacement() {
+            return self.write_displacements(slices, out);
+        }
+        let (done, out) =
+            if matches!(slices, Slices::Streams) { self.write_array(out)? } else { (0, out) };
         let neighbors = match slices {
             Slices::Windows(slices) => {
                 slices.iter().map(|slice| slice.steps()).fold(WINDOW_NEIGHBORS, usize::max)
@@ -115,7 +123,7 @@ impl<'a, T: Real> Call<'a, T> {
             _ => NEIGHBORS,
         };
         self.control.for_chunks(out, neighbors * width, |start, out| {
-            let mut jobs = self.jobs(slices, start / width, out)?;
+            let mut jobs = self.jobs(slices, done + start / width, out)?;
             if shares {
                 jobs.sort_unstable_by_key(|job| job.slice);
                 self.write_windows(Extent::Whole, &mut jobs)
@@ -123,6 +131,38 @@ impl<'a, T: Real> Call<'a, T> {
                 self.write_apart(Extent::Whole, &mut jobs)
             }
         })
+    }
+
+    /// Writes the full tiles of an array, which need no jobs or sorting.
+    /// Returns the number of their rows, and the rest of `out`.
+    fn write_array<'o, O: Real>(&self, out: &'o mut [O]) -> Result<(usize, &'o mut [O])> {
+        let (engine, count) = (self.engine, self.streams.len() / LANES * LANES);
+        let steps =
+            if count > 0 && self.streams.is_array() { self.streams.points(0) - 1 } else { 0 };
+        if steps == 0 || engine.route_alone(Goal::Rows, true, [steps; LANES].into_iter()).is_some()
+        {
+            return Ok((0, out));
+        }
+        let (tiled, rest) = out.split_at_mut(count * engine.width);
+        let (size, per_task) =
+            (LANES * engine.width, (TASK_CYCLES / engine.costs.rows.of(steps)) as usize);
+        self.control.for_chunks(tiled, per_task.max(1) * size, |start, out| {
+            let (mut worker, first) = (Worker::new(engine, self.control)?, start / engine.width);
+            let leg = |lane| Leg::whole(self.streams.get(self.streams.whole(first + lane)));
+            let mut tile = Tile::new(LANES, Extent::Whole, leg);
+            for (index, out) in out.chunks_exact_mut(size).enumerate() {
+                if index > 0 {
+                    tile.skip(LANES * (steps + 1), self.streams.channels());
+                }
+                if let Some(lane) =
+                    worker.write(Goal::Rows, &tile, &mut carve(out, [engine.width; LANES]))?
+                {
+                    return Err(Error::Overflow { stream: first + index * LANES + lane });
+                }
+            }
+            Ok(())
+        })?;
+        Ok((count, rest))
     }
 
     /// The jobs of the rows in `out`, from row `first` on. Empty slices get their zeros here.

@@ -160,7 +160,7 @@ impl<'a, T: Real> Joiner<'a, T> {
         let seed = if starts_move { &mut suffixes[(count - 1) * width..] } else { &mut *prefix };
         let cores: Vec<_> = groups.iter().map(|group| group.core).collect();
         seed[..width].fill(Lanes::ZERO);
-        with_simd!(level, simd => gather(simd, &cores, &self.identity, seed));
+        gather(level, &cores, &self.identity, seed);
         for at in (0..count - 1).rev().filter(|_| starts_move) {
             let [suffix, shorter] = carve(&mut suffixes[at * width..], [width; 2]);
             suffix.copy_from_slice(shorter);

@@ -84,7 +84,7 @@ impl<'a, 'o, O: Real> Writer<'a, 'o, O> {
         let tensors: [_; LANES] =
             std::array::from_fn(|lane| &self.summaries[lane * size..][..width]);
         slots[..width].fill(Lanes::ZERO);
-        with_simd!(level, simd => gather(simd, &tensors[..count], inputs, slots));
+        gather(level, &tensors[..count], inputs, slots);
         readout.run(level, slots);
         match store(level, slots, &readout.columns, &mut self.rows[..count]) {
             Some(lane) => Err(Error::Overflow { stream: self.streams[lane] }),

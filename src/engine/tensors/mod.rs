@@ -41,7 +41,7 @@ impl Engine {
         for (&slot, cotangent) in readout.columns.iter().zip(cotangent) {
             out[slot as usize] += cotangent.widen();
         }
-        with_simd!(self.level, simd => readout.run_back(simd, slots, out));
+        readout.run_back(self.level, slots, out);
     }
 
     /// [`Assembler::attach`] for one stream.

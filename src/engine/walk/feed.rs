@@ -6,17 +6,17 @@ use fearless_simd::prelude::*;
 
 use super::lookahead::Lookahead;
 use super::tile::{Extent, Tile};
-use crate::algebra::program::check_slots;
+use crate::algebra::program::read_ahead;
 use crate::engine::Engine;
 use crate::engine::plan::Plan;
-use crate::engine::plan::pass::{BLOCK, GROUP, Phase};
+use crate::engine::plan::pass::{BLOCK, Phase};
 use crate::engine::scratch::Scratch;
 use crate::error::Result;
 use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, Vector, transpose_square, with_simd};
 use crate::streams::pattern::{Form, Part, Pattern};
 
-/// The increments of more channels leave the walk no space in the first cache, unless chunks are shorter.
-const FEW_CHANNELS: usize = 12;
+/// About the most raw increments in a chunk, which leaves the first cache to the walk.
+const CHUNK_VECTORS: usize = 384;
 
 /// Embedded increments: channel `c` at step `t` is `increments[c * stride + t]`.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl<'a> Steps<'a> {
 
     /// The increments of the first `N` of these letters, in a block.
     #[inline(always)]
-    pub fn rows<const N: usize>(self, letters: &[u32; GROUP]) -> [&'a [Lanes]; N] {
+    pub fn rows<const N: usize>(self, letters: &[u32]) -> [&'a [Lanes]; N] {
         let mut rows = [self.increments; N];
         for (row, &letter) in rows.iter_mut().zip(letters) {
             *row = &self.increments[self.place(letter)];
@@ -109,11 +109,12 @@ pub(crate) struct Layout {
 impl Layout {
     pub fn new(pattern: &Pattern) -> Self {
         let (period, channels) = (pattern.steps(Part::Body), pattern.channels());
-        let chunk_steps = (if channels > FEW_CHANNELS { BLOCK / 2 } else { BLOCK } / period).max(1);
+        let fitting = (CHUNK_VECTORS / pattern.columns * period).clamp(BLOCK / 4, BLOCK);
+        let chunk_steps = ((1 << fitting.ilog2()) / period).max(1);
         let ends = pattern.steps(Part::Head).max(pattern.steps(Part::Tail));
         let longest_chunk = ends.max(chunk_steps * period);
-        // An odd stride spreads the channels over the cache.
-        let stride = longest_chunk + 1 + longest_chunk % 2;
+        // An odd stride that is far from a power of two spreads the channels over the cache.
+        let stride = (longest_chunk + longest_chunk / 8) | 1;
 
         let mut homes = vec![None; pattern.columns];
         let (mut copies, mut stills, mut ticks) = (Vec::new(), Vec::new(), Vec::new());
@@ -251,7 +252,7 @@ impl<'a, T: Real> Feed<'a, T> {
             *source = &source[..needed];
         }
         for (group, places) in places.chunks_exact(width).enumerate() {
-            check_slots(places, rows);
+            let places = read_ahead(places, rows);
             let (before, here) = (group * width, group * width + columns);
             for first_lane in (0..LANES / width).map(|round| round * width) {
                 let mut increments = [sign; LANES];

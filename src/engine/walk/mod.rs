@@ -4,6 +4,7 @@
 pub(crate) mod feed;
 pub(crate) mod kernel;
 pub(crate) mod lookahead;
+pub(crate) mod loops;
 pub(crate) mod store;
 pub(crate) mod tile;
 pub(crate) mod worker;

@@ -3,17 +3,20 @@
 use fearless_simd::prelude::*;
 
 use crate::algebra::narrow_into;
-use crate::algebra::program::{Slot, check_slots};
+use crate::algebra::program::{Slot, read_ahead};
 use crate::simd::{
     LANES, Lane, Lanes, Real, SimdLevel, Vector, prefetch, transpose_square, with_simd,
 };
 
-/// How many values ahead of its stores a row is fetched.
-const AHEAD: usize = 64;
+/// So much of each row is fetched during the walk. More would push the slots out of the second cache.
+pub(crate) const FETCHED_COLUMNS: usize = 1 << 12;
+
+/// The processor fetches the rest of a long run by itself.
+const START: usize = 128;
 
 #[inline(always)]
 pub(crate) fn prefetch_start<O>(row: &[O]) {
-    for line in 0..row.len().min(2 * AHEAD).div_ceil(LANES) {
+    for line in 0..row.len().min(START).div_ceil(LANES) {
         prefetch(row.as_ptr().wrapping_add(line * LANES));
     }
 }
@@ -74,6 +77,9 @@ fn store_squares<S: Simd, O: Real>(
             let vectors = transpose_square(simd, vectors);
             for at in 0..side {
                 if first_lane + at < lanes {
+                    if count > FETCHED_COLUMNS && first.is_multiple_of(LANES) {
+                        prefetch(own[first_lane + at].as_ptr().wrapping_add(first + START / 2));
+                    }
                     O::write::<S>(vectors[at], &mut own[first_lane + at][first..first + side]);
                 }
             }
@@ -92,20 +98,24 @@ fn store_squares<S: Simd, O: Real>(
 }
 
 /// Adds `rows[i]` to lane `i` of the `columns` of `slots`.
-#[inline(always)]
-pub(crate) fn gather<S: Simd, T: Real>(
-    simd: S,
+pub(crate) fn gather<T: Real>(
+    level: SimdLevel,
     rows: &[&[T]],
     columns: &[Slot],
     slots: &mut [Lanes],
 ) {
+    with_simd!(level, simd => gather_squares(simd, rows, columns, slots));
+}
+
+#[inline(always)]
+fn gather_squares<S: Simd, T: Real>(simd: S, rows: &[&[T]], columns: &[Slot], slots: &mut [Lanes]) {
     let side = S::f64s::LEN;
     let grouped = columns.len() - columns.len() % side;
     let mut own = [rows[0]; LANES];
     own[..rows.len()].copy_from_slice(rows);
     let wanted = Lanes(std::array::from_fn(|lane| f64::from(lane < rows.len())));
     for (group, places) in columns.chunks_exact(side).enumerate() {
-        check_slots(places, slots);
+        let places = read_ahead(places, slots);
         for first_lane in (0..LANES / side).map(|round| round * side) {
             let wanted = S::f64s::read(simd, &wanted, first_lane);
             let mut vectors = [wanted; LANES];

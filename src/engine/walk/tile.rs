@@ -62,6 +62,17 @@ impl<'a, T: Copy> Tile<'a, T> {
         tile
     }
 
+    /// Moves each leg on to the stream that starts so many points later in its buffer.
+    #[inline(always)]
+    pub fn skip(&mut self, points: usize, channels: usize) {
+        for Leg { stream, .. } in &mut self.legs {
+            stream.values = &stream.values[points * channels..];
+            if let Some(times) = &mut stream.times {
+                *times = times.skip(points);
+            }
+        }
+    }
+
     /// One number from each leg.
     #[inline(always)]
     pub fn gather(&self, value: impl Fn(&Leg<'a, T>) -> f64) -> Lanes {

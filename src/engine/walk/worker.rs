@@ -3,7 +3,7 @@
 use super::feed::{Chunk, Feed};
 use super::kernel::walk;
 use super::lookahead::Lookahead;
-use super::store::store;
+use super::store::{FETCHED_COLUMNS, store};
 use super::tile::{Extent, Tile};
 use crate::control::Control;
 use crate::engine::plan::guard::Lost;
@@ -11,14 +11,11 @@ use crate::engine::plan::{Plan, Walked};
 use crate::engine::scratch::Scratch;
 use crate::engine::{Engine, Goal};
 use crate::error::Result;
-use crate::simd::{Lanes, Real, with_simd};
+use crate::simd::{Lanes, Real, clear, with_simd};
 use crate::streams::pattern::Part;
 
 /// After completion has failed in so many tiles in a row, a worker no longer tries it.
 const MAX_FAILURES: usize = 2;
-
-/// More of eight rows would push the slots out of the second cache.
-pub(crate) const FETCHED_COLUMNS: usize = 1 << 12;
 
 pub(crate) struct Worker<'a, T> {
     pub engine: &'a Engine,
@@ -58,7 +55,7 @@ impl<'a, T: Real> Worker<'a, T> {
     /// Sets the walked slots to the signature of no steps.
     pub fn reset(&mut self, plan: &Plan) -> Result<()> {
         self.sums.resize(plan.schedule.sum_vectors())?;
-        self.slots.resize(plan.readout.slots)?[..plan.schedule.slots].fill(Lanes::ZERO);
+        clear(self.feed.level, &mut self.slots.resize(plan.readout.slots)?[..plan.schedule.slots]);
         Ok(())
     }
 

@@ -1,0 +1,353 @@
+//! Gradients by Horner's rule on whole tensors, a step at a time: for a short stream alone, and
+//! for windows that start together, whose cotangents join in as the way back passes their ends.
+//!
+//! No step reads the top level, and a readout is linear in it, so only the levels below are found.
+
+use fearless_simd::Simd;
+
+use super::Seed;
+use super::scatter::Patch;
+use crate::algebra::program::{Program, Slot};
+use crate::algebra::space::Space;
+use crate::algebra::tensor::{Side, attach_segments, segment_back, segment_scratch};
+use crate::engine::routes::{Call, Job};
+use crate::engine::scratch::carve;
+use crate::engine::walk::store::{gather, prefetch_start};
+use crate::error::{Result, zeros};
+use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, with_simd};
+use crate::streams::Stream;
+use crate::streams::pattern::{Part, Pattern};
+use crate::words::Shape;
+
+/// States of more bytes than this are kept for one stretch at a time, and found again.
+const STATE_BYTES: usize = 1 << 19;
+
+/// Jobs that start at the same point, from the shortest to the longest.
+pub(super) type Prefixes<'j, 'c, C> = &'j [Job<Seed<'c, C>>];
+
+/// One stream's number, or those of eight.
+pub(super) trait Streamwise: Lane {
+    fn lane(&mut self, lane: usize) -> &mut f64;
+    /// Adds each row to its lane of the `columns` of `slots`, or of all slots in order.
+    fn gather<C: Real>(level: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]);
+}
+
+impl Streamwise for f64 {
+    #[inline(always)]
+    fn lane(&mut self, _: usize) -> &mut f64 {
+        self
+    }
+
+    #[inline(always)]
+    fn gather<C: Real>(_: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]) {
+        if readout.slots == readout.inputs && readout.columns.len() == readout.inputs {
+            slots.iter_mut().zip(rows[0]).for_each(|(slot, value)| *slot += value.widen());
+        } else {
+            let add = |(&slot, value): (&Slot, &C)| slots[slot as usize] += value.widen();
+            readout.columns.iter().zip(rows[0]).for_each(add);
+        }
+    }
+}
+
+impl Streamwise for Lanes {
+    #[inline(always)]
+    fn lane(&mut self, lane: usize) -> &mut f64 {
+        &mut self.0[lane]
+    }
+
+    fn gather<C: Real>(level: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]) {
+        gather(level, rows, &readout.columns, slots);
+    }
+}
+
+/// Horner's rule and its adjoint.
+struct Stepper<'a, L> {
+    level: SimdLevel,
+    shape: &'a Shape,
+    /// All levels but the top, if there are any.
+    lower: Option<Shape>,
+    scratch: Vec<L>,
+}
+
+impl<'a, L: Lane> Stepper<'a, L> {
+    fn new(level: SimdLevel, shape: &'a Shape) -> Result<Self> {
+        let lower = Shape::new(shape.channels, shape.depth - 1).ok();
+        let forward = lower.as_ref().map_or(0, |lower| segment_scratch(lower, 1));
+        let scratch = zeros(forward.max(2 * (shape.level(shape.depth).start + shape.channels)))?;
+        Ok(Self { level, shape, lower, scratch })
+    }
+
+    /// The values in a state.
+    fn width(&self) -> usize {
+        self.shape.level(self.shape.depth).start
+    }
+
+    /// Takes the first of `states` through `steps`, and puts each next one after it.
+    #[inline(never)]
+    fn forward(&mut self, side: Side, steps: &[L], states: &mut [L]) {
+        let (width, Some(lower)) = (self.width(), &self.lower) else { return };
+        with_simd!(self.level, simd => {
+            for (index, step) in steps.chunks_exact(lower.channels).enumerate() {
+                states.copy_within(index * width..(index + 1) * width, (index + 1) * width);
+                let state = &mut states[(index + 1) * width..][..width];
+                attach_segments::<_, L, 1>(simd, lower, side, state, step, &mut self.scratch);
+            }
+        });
+    }
+
+    /// Takes `cotangent` back to before a step, and replaces the step by its own cotangent.
+    #[inline(never)]
+    fn back(&mut self, side: Side, before: &[L], step: &mut [L], cotangent: &mut [L]) {
+        let Self { shape, scratch, .. } = self;
+        with_simd!(self.level, simd => segment_back(simd, (shape, side), before, step, cotangent, scratch));
+    }
+}
+
+/// An embedded step: its part, its raw step if that is the body, and its number within either.
+type Place = (Part, usize, usize);
+
+/// Moves steps between lanes and the streams' points and gradients.
+struct Legs<'a, T, L> {
+    pattern: &'a Pattern,
+    /// Each lane's stream, and where that starts in the gradient.
+    streams: Vec<(Stream<'a, T>, usize)>,
+    columns: Vec<L>,
+}
+
+impl<T: Real, L: Streamwise> Legs<'_, T, L> {
+    fn load(&mut self, simd: impl Simd, (part, raw, index): Place, step: &mut [L]) {
+        let Self { pattern, streams, columns } = self;
+        columns.fill(L::default());
+        for (lane, (stream, _)) in streams.iter().enumerate() {
+            let mut set = |column: usize, value| *columns[column].lane(lane) = value;
+            match part {
+                Part::Body if raw + 1 < stream.points => pattern.increments_at(stream, raw, set),
+                Part::Body => {}
+                _ => (0..=pattern.columns).for_each(|c| set(c, pattern.end_value(stream, part, c))),
+            }
+        }
+        pattern.step(simd, (part, index), columns, step);
+    }
+
+    /// The adjoint of [`Self::load`]. Clocks have no gradient.
+    fn scatter(&self, (part, raw, index): Place, of_step: &mut [L], patch: &mut Patch) {
+        let (pattern, columns) = (self.pattern, self.pattern.columns);
+        let moves = pattern.tracks.iter().zip(pattern.moves(part, index)).zip(of_step);
+        for ((track, form), cotangent) in moves {
+            if track.column == columns || form.here == 0.0 {
+                continue;
+            }
+            for (lane, &(stream, position)) in self.streams.iter().enumerate() {
+                let (value, at) = (form.here * *cotangent.lane(lane), position + track.column);
+                match part {
+                    Part::Body if raw + 1 >= stream.points => {}
+                    Part::Body => {
+                        *patch.at(at + (raw + 1) * columns) += value;
+                        *patch.at(at + raw * columns) -= if pattern.summed { 0.0 } else { value };
+                    }
+                    _ => patch.add_to_end(pattern, (part, stream.points), at, value),
+                }
+            }
+        }
+    }
+}
+
+/// The way from rows back to the tensors that they finish.
+struct Finisher<'a, L> {
+    readout: &'a Program,
+    /// The steps of the tail, unless they are taken with the others.
+    tail: usize,
+    buffer: Vec<L>,
+}
+
+struct Unwinder<'a, T, L> {
+    call: &'a Call<'a, T>,
+    stepper: Stepper<'a, L>,
+    legs: Legs<'a, T, L>,
+    finisher: Finisher<'a, L>,
+    cotangent: Vec<L>,
+}
+
+impl<'a, T: Real> Call<'a, T> {
+    /// Whether [`Self::add_by_horner`] can serve this call.
+    pub(super) fn has_whole_tensors(&self) -> bool {
+        matches!(self.engine.space(), Space::All(_))
+    }
+
+    /// Adds the gradient of one group of jobs for each lane of `L`, or of fewer.
+    pub(super) fn add_by_horner<L: Streamwise, C: Real>(
+        &self,
+        groups: &[Prefixes<C>],
+        patch: &mut Patch,
+    ) -> Result<()> {
+        let (engine, pattern) = (self.engine, &self.engine.chain.last);
+        let Space::All(shape) = engine.space() else { unreachable!("the space was checked") };
+        // The front is the fast side for one stream, but only the back passes other windows' ends.
+        let side = if matches!(groups, [[_]]) { Side::Front } else { Side::Back };
+        let longest = |group: &Prefixes<C>| self.leg(&group[group.len() - 1]);
+        let (streams, columns) =
+            (groups.iter().map(longest).collect(), zeros(pattern.columns + 1)?);
+        let tail = if side == Side::Back { pattern.steps(Part::Tail) } else { 0 };
+        let mut unwinder = Unwinder::<T, L> {
+            call: self,
+            stepper: Stepper::new(engine.level, shape)?,
+            legs: Legs { pattern, streams, columns },
+            finisher: Finisher { readout: engine.readout(self.control)?, tail, buffer: Vec::new() },
+            cotangent: zeros(shape.width())?,
+        };
+        unwinder.run(side, groups, patch)
+    }
+
+    fn leg<C>(&self, job: &Job<Seed<C>>) -> (Stream<'a, T>, usize) {
+        (self.streams.get(job.slice), job.row.1)
+    }
+}
+
+impl<T: Real, L: Streamwise> Unwinder<'_, T, L> {
+    fn run<C: Real>(
+        &mut self,
+        side: Side,
+        groups: &[Prefixes<C>],
+        patch: &mut Patch,
+    ) -> Result<()> {
+        let (pattern, width, control) =
+            (self.legs.pattern, self.stepper.width(), self.call.control);
+        let (head, period) = (pattern.steps(Part::Head), pattern.steps(Part::Body));
+        let longest = self.legs.streams.iter().map(|leg| leg.0.points).max().unwrap_or(1);
+        let (body_end, channels) = (head + period * (longest - 1), pattern.channels());
+        let total = body_end + pattern.steps(Part::Tail) - self.finisher.tail;
+        let place =
+            |number: usize| match if side == Side::Back { number } else { total - 1 - number } {
+                at if at < head => (Part::Head, 0, at),
+                at if at < body_end => (Part::Body, (at - head) / period, (at - head) % period),
+                at => (Part::Tail, 0, at - body_end),
+            };
+        let end_of = |job: &Job<_>| {
+            if side == Side::Back { head + period * job.slice.steps() } else { total }
+        };
+
+        let fitting = STATE_BYTES / size_of::<L>() / (width + channels);
+        let stretch = fitting.max(total.isqrt()).min(total).max(1);
+        let stretches = total.div_ceil(stretch).max(1);
+        let lengths = [stretches * width, (stretch + 1) * width, stretch * channels];
+        let mut buffer: Vec<L> = zeros(lengths.iter().sum())?;
+        let [starts, states, steps] = carve(&mut buffer, lengths);
+        let (mut waiting, nothing) =
+            (groups.to_vec(), zeros(if groups.len() > 1 { self.call.engine.width } else { 0 })?);
+
+        // Up to the last stretch for the states at the starts, and then back from the last.
+        for (visit, index) in (0..stretches - 1).chain((0..stretches).rev()).enumerate() {
+            let numbers = index * stretch..total.min((index + 1) * stretch);
+            states[..width].copy_from_slice(&starts[index * width..][..width]);
+            for (at, number) in numbers.clone().enumerate() {
+                control.check()?;
+                let step = &mut steps[at * channels..][..channels];
+                self.legs.load(fearless_simd::Fallback::new(), place(number), step);
+                self.stepper.forward(side, step, &mut states[at * width..]);
+            }
+            if visit + 1 < stretches {
+                starts[(index + 1) * width..][..width].copy_from_slice(&states[stretch * width..]);
+                continue;
+            }
+            for at in (0..=numbers.len()).rev() {
+                control.check()?;
+                let (number, state) = (numbers.start + at, &states[at * width..][..width]);
+                if at < numbers.len() {
+                    let step = &mut steps[at * channels..][..channels];
+                    self.stepper.back(side, state, step, &mut self.cotangent);
+                    self.legs.scatter(place(number), step, patch);
+                }
+                loop {
+                    let mut jobs = [None; LANES];
+                    for (job, group) in jobs.iter_mut().zip(&mut waiting) {
+                        if group.last().is_some_and(|last| end_of(last) == number) {
+                            *job = group.split_off_last();
+                            // Nothing else would foresee rows that are read from the last on.
+                            if let Some(soon) = group.iter().nth_back(1) {
+                                prefetch_start(soon.row.0);
+                            }
+                        }
+                    }
+                    if jobs.iter().all(Option::is_none) {
+                        break;
+                    }
+                    self.add_rows(&jobs[..groups.len()], &nothing, state, patch)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what the rows that end at `state` contribute to its cotangent.
+    fn add_rows<C: Real>(
+        &mut self,
+        jobs: &[Option<&Job<Seed<C>>>],
+        nothing: &[C],
+        state: &[L],
+        patch: &mut Patch,
+    ) -> Result<()> {
+        let Self { call, stepper, legs, finisher: Finisher { readout, tail, buffer }, cotangent } =
+            self;
+        let (level, pattern, assembler) = (stepper.level, legs.pattern, call.engine.assembler());
+        let mut rows = [nothing; LANES];
+        for (row, job) in rows.iter_mut().zip(jobs) {
+            *row = job.map_or(nothing, |job| job.row.0);
+        }
+        let rows = &rows[..jobs.len()];
+        if *tail == 0 && !pattern.normalizes() && readout.slots == readout.inputs {
+            L::gather(level, rows, readout, cotangent);
+            return Ok(());
+        }
+
+        let (width, channels, whole) = (state.len(), pattern.channels(), cotangent.len());
+        let lengths =
+            [(*tail + 1) * width, *tail * channels, readout.slots, readout.slots, channels, whole];
+        if buffer.is_empty() {
+            *buffer = zeros(lengths.iter().sum())?;
+        }
+        let [states, steps, slots, of_slots, scales, factors] = carve(buffer, lengths);
+        // The legs stand for these windows while their tails are at work.
+        let (mut longest, mut durations) = ([legs.streams[0]; LANES], L::default());
+        for (lane, (leg, job)) in legs.streams.iter_mut().zip(jobs).enumerate() {
+            longest[lane] = std::mem::replace(leg, job.map_or(*leg, |job| call.leg(job)));
+            *durations.lane(lane) = leg.0.duration();
+        }
+        for (index, step) in steps.chunks_exact_mut(channels).enumerate() {
+            legs.load(fearless_simd::Fallback::new(), (Part::Tail, 0, index), step);
+        }
+        states[..width].copy_from_slice(state);
+        stepper.forward(Side::Back, steps, states);
+        slots[..width].copy_from_slice(&states[*tail * width..]);
+        of_slots.fill(L::default());
+        L::gather(level, rows, readout, of_slots);
+
+        let scale = |tensor: &mut [L], factors: &[L]| {
+            if pattern.normalizes() {
+                with_simd!(level, simd => for (value, &factor) in tensor.iter_mut().zip(factors) {
+                    *value = value.mul(simd, factor);
+                });
+            }
+        };
+        if pattern.normalizes() {
+            with_simd!(level, simd => assembler.clock_factors(simd, durations, scales, factors));
+        }
+        scale(&mut slots[..width], factors);
+        readout.run(level, slots);
+        readout.run_back(level, slots, of_slots);
+        scale(of_slots, factors);
+        for (index, step) in steps.chunks_exact_mut(channels).enumerate().rev() {
+            stepper.back(
+                Side::Back,
+                &states[index * width..][..width],
+                step,
+                &mut of_slots[..whole],
+            );
+            legs.scatter((Part::Tail, 0, index), step, patch);
+        }
+        legs.streams.copy_from_slice(&longest[..jobs.len()]);
+        with_simd!(level, simd => for (sum, &more) in cotangent.iter_mut().zip(&*of_slots) {
+            *sum = sum.add(simd, more);
+        });
+        Ok(())
+    }
+}
