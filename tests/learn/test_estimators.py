@@ -17,7 +17,14 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import streamsig as ss
 from streamsig._samples.features import Scaler, signature_features
 from streamsig._transforms.settings import Settings
-from streamsig.learn import ESForecaster, ESRegressor, SignatureClassifier, SignatureTransformer
+from streamsig.learn import (
+    ESForecaster,
+    ESRegressor,
+    SignatureAnomalyDetector,
+    SignatureClassifier,
+    SignatureKernel,
+    SignatureTransformer,
+)
 
 
 class ForecasterWithoutY(ESForecaster):
@@ -49,6 +56,8 @@ FORECASTER_EXCEPTIONS = {
         ESRegressor(2, penalty="lasso", alpha=0.01),
         SignatureClassifier(views=8),
         ForecasterWithoutY(depth=2),
+        SignatureKernel(20),
+        SignatureAnomalyDetector(),
     ],
     expected_failed_checks=lambda model: (
         FORECASTER_EXCEPTIONS if isinstance(model, ESForecaster) else {}
@@ -59,6 +68,8 @@ def test_scikit_learn_checks(estimator, check):
 
 
 MODELS = [
+    pytest.param(SignatureKernel(), "transform", id="kernel"),
+    pytest.param(SignatureAnomalyDetector(2), "score_samples", id="detector"),
     pytest.param(SignatureTransformer(), "transform", id="transformer"),
     pytest.param(ESRegressor(3), "predict", id="regressor"),
     pytest.param(SignatureClassifier(views=8, random_state=0), "predict_proba", id="classifier"),

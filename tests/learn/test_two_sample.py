@@ -54,3 +54,48 @@ def test_bad_input(rng):
         two_sample_test(x, x[:0], 2)
     with pytest.raises(ValueError, match="permutations"):
         two_sample_test(x, x, 2, permutations=0)
+
+
+def test_the_kernel_test_keeps_its_level(rng):
+    def draw(count):
+        return rng.standard_t(3, size=(count, 4, 1))
+
+    pvalues = np.array(
+        [
+            two_sample_test(draw(4), draw(8), permutations=99, random_state=rng)[1]
+            for _ in range(300)
+        ]
+    )
+    assert np.mean(pvalues <= 0.05) <= 0.08
+    assert 0.4 <= np.mean(pvalues <= 0.5) <= 0.6
+
+
+@pytest.mark.parametrize("points", [20, 250])
+def test_the_kernel_sees_volatility_that_varies(rng, points):
+    calm, varying = rng.normal(size=(2, 40, points))
+    varying *= np.exp(0.5 * rng.normal(size=(40, 1)) - 0.25)
+    result = two_sample_test(calm.cumsum(axis=1), varying.cumsum(axis=1), random_state=0)
+    assert result.pvalue <= 0.02
+    assert result.words is None
+
+
+def test_the_kernel_takes_no_evidence_from_rounding():
+    x, y = np.full((2, 30, 4, 1), 0.3)
+    y[:, -1] = 0.1 + 0.2
+    assert two_sample_test(x, y, random_state=0).pvalue == 1
+
+
+def test_words_say_what_differs(rng):
+    x, y = rng.normal(size=(2, 200, 10, 3)).cumsum(axis=2)
+    x[..., 1] += np.arange(10) / 3
+    named = ss.Streams(x.reshape(-1, 3), np.arange(201) * 10, channels=["a", "b", "c"])
+    result = two_sample_test(named, y, 1, embed="time", random_state=0)
+    statistic, pvalue = result
+    assert (statistic, pvalue) == (result.statistic, 0.001)
+    words = result.words
+    assert words["word"][0] == "S(b)"
+    assert sorted(words["word"]) == ["S(a)", "S(b)", "S(c)"]
+    totals = np.concatenate([own[:, -1, 1] - own[:, 0, 1] for own in (x, y)])
+    want = (totals[:200].mean() - totals[200:].mean()) / totals.std()
+    assert words["difference"][0] == pytest.approx(want)
+    assert words["pvalue"][0] == 0.001 < 0.05 < words["pvalue"][1]

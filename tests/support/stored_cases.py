@@ -184,6 +184,21 @@ def windows_by_the_clock(values):
     return [running.value, running.value_at(4), *rows]
 
 
+@case(lambda: learn.SignatureKernel(20, points=6, random_state=0).fit(X))
+def kernel_features(model):
+    return [model.transform(X[:3]), model.get_feature_names_out()]
+
+
+@case(lambda: learn.SignatureAnomalyDetector(2).fit(X[:50]))
+def anomaly_detector(model):
+    return [model.decision_function(X[47:53])]
+
+
+@case(lambda: learn.two_sample_test(X[:30], X[30:], 2, random_state=0))
+def differing_words(result):
+    return [result.words["word"], result.words["pvalue"]]
+
+
 @case(layers)
 def torch_layers(modules):
     import torch

@@ -81,6 +81,13 @@ def as_generator(random_state: Seed) -> np.random.Generator:
         )
 
 
+def some_rows(count: int, most: int, generator: np.random.Generator) -> Indices:
+    """All of so many rows, or else `most` random ones, in order."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(generator.choice(count, most, replace=False))
+
+
 def _is_list(x: Any) -> bool:
     """Whether `x` holds one object for each stream, as a list or a column of arrays does."""
     if isinstance(x, list | tuple):

@@ -1,8 +1,10 @@
 """scikit-learn estimators whose samples are streams."""
 
 from streamsig._stored.state import publish
+from streamsig.learn._anomalies import SignatureAnomalyDetector
 from streamsig.learn._classifier import SignatureClassifier
 from streamsig.learn._forecaster import ESForecaster
+from streamsig.learn._kernel import SignatureKernel
 from streamsig.learn._lasso_classifier import SignatureLassoClassifier
 from streamsig.learn._regressor import ESRegressor, FitStatistics
 from streamsig.learn._transformer import SignatureTransformer
@@ -12,7 +14,9 @@ __all__ = [
     "ESForecaster",
     "ESRegressor",
     "FitStatistics",
+    "SignatureAnomalyDetector",
     "SignatureClassifier",
+    "SignatureKernel",
     "SignatureLassoClassifier",
     "SignatureTransformer",
     "TwoSampleResult",
