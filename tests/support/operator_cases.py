@@ -5,6 +5,7 @@ inputs, all differentiable.
 """
 
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 import streamsig as ss
 
 LENGTHS = [6, 2, 4]
+KERNELS = ("gram", "paired", "mmd", "score")
 
 
 class Case(NamedTuple):
@@ -53,7 +55,12 @@ def _expected_signature(x, depth, *, lengths=None, **options):
     return ss.expected_signature(unpadded(x, lengths), depth, **options)
 
 
+def _kernel(function, x, y=None, *, x_lengths=None, y_lengths=None, **options):
+    return function(unpadded(x, x_lengths), unpadded(y, y_lengths), **options)
+
+
 NUMPY = SimpleNamespace(
+    **{name: partial(_kernel, getattr(ss.kernels, name)) for name in KERNELS},
     signature=_signature,
     logsignature=_logsignature,
     expected_signature=_expected_signature,
@@ -81,6 +88,14 @@ CASES = {
     ),
     "product": Case(
         lambda rng: [signatures(rng), signatures(rng)], lambda api, a, b: api.product(a, b, 2)
+    ),
+    "gram": Case(
+        lambda rng: [streams(rng)],
+        lambda api, x: api.gram(x, normalize=True, tolerance=1e-12, x_lengths=LENGTHS),
+    ),
+    "mmd": Case(
+        lambda rng: [streams(rng), walks(rng, 2, 4, 2)],
+        lambda api, x, y: api.mmd(x, y, embed="time", bandwidth=1.0, depth=3, y_lengths=[3, 4]),
     ),
     "inverse": Case(lambda rng: [signatures(rng)], lambda api, a: api.inverse(a, 2)),
     "log": Case(lambda rng: [signatures(rng)], lambda api, a: api.log(a, 2)),

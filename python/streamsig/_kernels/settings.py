@@ -1,14 +1,15 @@
 """The one value that says which kernel to compute."""
 
+import sys
 from functools import lru_cache
 from typing import NamedTuple
 
 from streamsig import _native
 from streamsig._streams.channels import channel_count
 from streamsig._transforms.embeddings import Embed, Embedding, as_chain, resolve
-from streamsig._utils.checks import as_flag, as_integer, checking, is_number
+from streamsig._utils.checks import as_flag, as_integer, is_number
 from streamsig._utils.typing import Channels
-from streamsig.errors import InvalidType
+from streamsig.errors import InvalidType, InvalidValue
 
 TOLERANCE = 1e-6
 
@@ -49,5 +50,6 @@ class KernelSettings(NamedTuple):
 def _as_number(value: float, name: str) -> float:
     if not is_number(value):
         raise InvalidType(f"{name} must be a number, not {value!r}")
-    with checking(name):
-        return float(value)
+    if not -sys.float_info.max <= value <= sys.float_info.max:
+        raise InvalidValue(f"{name} must be finite, not {value}")
+    return float(value)

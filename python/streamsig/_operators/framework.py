@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, Protocol, Self, TypeVar
 
+from streamsig._kernels.calls import result_shape
 from streamsig._operators.algebra import Exp, Inverse, Logarithm, Product
 from streamsig._operators.base import Operator, Shape
+from streamsig._operators.kernels import KernelOperator
 from streamsig._operators.mean import Mean
 from streamsig._operators.rows import Rows
 from streamsig._operators.spelling import spell
@@ -90,6 +92,26 @@ class Framework(ABC, Generic[T]):
         sample, counts = self.take_sample("x", points, lengths)
         shares = _flattened(given[0] if given else None, "weights", points, sample.shape[0])
         return self.give(self.call(Mean(settings), sample, shares, counts, n_jobs=n_jobs), inputs)
+
+    def kernel(
+        self,
+        operator: KernelOperator,
+        inputs: tuple[object, object],
+        lengths: tuple[object, object],
+        n_jobs: int | None,
+    ) -> T:
+        named = {"x": inputs[0]} if inputs[1] is None else {"x": inputs[0], "y": inputs[1]}
+        x, *others = self.take(named)
+        first, x_lengths = self.take_sample("x", x, lengths[0])
+        second, y_lengths, y_shape = None, None, None
+        if others:
+            second, y_lengths = self.take_sample("y", others[0], lengths[1])
+            y_shape = tuple(others[0].shape[:-2])
+        elif lengths[1] is not None:
+            raise InvalidValue("`y_lengths` is given, but `y` is not")
+        shape = result_shape(operator.kind, tuple(x.shape[:-2]), y_shape)
+        result = self.call(operator, first, second, x_lengths, y_lengths, n_jobs=n_jobs)
+        return self.give(result.reshape(shape), named)
 
     def product(self, a: object, b: object, channels: int) -> T:
         inputs = {"a": a, "b": b}

@@ -17,5 +17,18 @@ with needs("jax"):
         product,
         signature,
     )
+    from streamsig.jax._kernels import gram, mmd, paired, score
 
-__all__ = ["exp", "expected_signature", "inverse", "log", "logsignature", "product", "signature"]
+__all__ = [
+    "exp",
+    "expected_signature",
+    "gram",
+    "inverse",
+    "log",
+    "logsignature",
+    "mmd",
+    "paired",
+    "product",
+    "score",
+    "signature",
+]

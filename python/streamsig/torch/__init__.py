@@ -18,6 +18,7 @@ with needs("torch"):
         product,
         signature,
     )
+    from streamsig.torch._kernels import gram, mmd, paired, score
     from streamsig.torch._layers import LogSignature, Signature
 
 __all__ = [
@@ -25,10 +26,14 @@ __all__ = [
     "Signature",
     "exp",
     "expected_signature",
+    "gram",
     "inverse",
     "log",
     "logsignature",
+    "mmd",
+    "paired",
     "product",
+    "score",
     "signature",
 ]
 
