@@ -9,7 +9,6 @@
 //! each path with itself, and one for the path reversed, measure it.
 
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
 use super::equation::{Equation, Pairs};
 use super::paths::{Paths, add_scaled, squared_distance};
@@ -23,7 +22,7 @@ use crate::error::{Error, MAX_DEPTH, Result};
 use crate::simd::SimdLevel;
 
 /// Longer steps are always cut, which bounds the growth within a block and the rounding in a cell.
-pub(crate) const LONGEST_STEP: f64 = 4.0;
+const LONGEST_STEP: f64 = 4.0;
 
 /// A path may be so much longer than its steps could be uncut. The work grows as the square.
 const MOST_EXCESS: f64 = 20_000.0;
@@ -196,7 +195,7 @@ impl<'a> Cutting<'a> {
         equation.run(
             control,
             &Pairs::diagonal(0..norms.len()),
-            &Want::Prefixes,
+            Want::Prefixes,
             &mut |pairs, solved| {
                 for ((pair, prefixes), whole) in
                     pairs.iter().zip(solved.prefixes).zip(solved.values)
@@ -309,13 +308,13 @@ impl<'a> Cutting<'a> {
         })
     }
 
-    /// The gradient of the points of these paths, from that of the latest equation's nodes.
-    pub fn back(&self, of_nodes: Paths, paths: Range<usize>) -> Result<Paths> {
+    /// The gradient of the points, from that of the latest equation's nodes.
+    pub fn back(&self, of_nodes: Paths) -> Result<Paths> {
         if self.sample.is_lifted() {
             return Ok(of_nodes);
         }
         let (channels, mut gradient) = (of_nodes.channels, self.sample.points.zeros_like()?);
-        for path in paths {
+        for path in 0..self.steps.len() {
             let (mut pieces, own) =
                 (of_nodes.get(path).chunks_exact(channels), gradient.get_mut(path));
             for (at, step) in self.steps[path].iter().enumerate() {

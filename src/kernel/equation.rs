@@ -81,7 +81,7 @@ impl Equation {
         &self,
         control: Control,
         pairs: &Pairs,
-        want: &Want,
+        want: Want,
         visit: &mut dyn FnMut(&[Pair], Solved) -> Result<()>,
     ) -> Result<()> {
         let (lanes, idle) = (lanes(self.level), Mutex::new(Vec::new()));
@@ -110,7 +110,7 @@ impl Equation {
     /// The kernel of each path with itself.
     pub fn squared_norms(&self, control: Control) -> Result<Vec<Scaled>> {
         let mut norms = vec![Scaled::ONE; self.nodes.len()];
-        self.run(control, &Pairs::diagonal(0..norms.len()), &Want::Value, &mut |pairs, solved| {
+        self.run(control, &Pairs::diagonal(0..norms.len()), Want::Value, &mut |pairs, solved| {
             pairs.iter().zip(solved.values).for_each(|(pair, value)| norms[pair[0]] = value);
             Ok(())
         })?;

@@ -7,7 +7,6 @@
 mod accuracy;
 mod equation;
 mod features;
-mod matrix;
 mod pairwise;
 mod paths;
 pub(crate) mod request;
@@ -199,12 +198,9 @@ impl Kernel {
         y: Option<&Streams<T>>,
         cotangent: &[f64],
     ) -> Result<[Vec<f64>; 2]> {
-        let request = Request::new(self, Control::for_cycles(0.0), statistic, x, y)?;
+        let request = Request::new(self, Control::INLINE, statistic, x, y)?;
         let control = Control::for_cycles(gradient::COST * request.cycles());
-        let seeds = request.seeds(cotangent, [true; 2])?;
-        let of_points = request.evaluate(control, None, Some(seeds))?.expect("there were seeds");
-        let of_y = y.map(|y| request.back(control, 1, y, &of_points)).transpose()?;
-        Ok([request.back(control, 0, x, &of_points)?, of_y.unwrap_or_default()])
+        request.gradients(control, (x, y), cotangent)
     }
 
     fn compute<T: Real>(
@@ -213,14 +209,10 @@ impl Kernel {
         x: &Streams<T>,
         y: Option<&Streams<T>>,
     ) -> Result<Vec<f64>> {
-        let mut request = Request::new(self, Control::for_cycles(0.0), statistic, x, y)?;
+        let mut request = Request::new(self, Control::INLINE, statistic, x, y)?;
         request.use_symmetry();
-        let mut out = zeros(request.layout.results())?;
-        request.evaluate(
-            Control::for_cycles(request.cycles()),
-            Some(&mut request::sink(&mut out)),
-            None,
-        )?;
+        let mut out = zeros(request.results())?;
+        request.write(Control::for_cycles(request.cycles()), &mut out)?;
         Ok(out)
     }
 

@@ -2,112 +2,99 @@
 
 use super::equation::{Equation, Pairs};
 use super::paths::{Paths, add_scaled};
-use super::request::{Job, Seeds, Sink};
+use super::request::{Job, Sink};
 use super::scaled::Scaled;
-use super::solver::{Pair, Patches, Want};
+use super::solver::{Pair, Want};
 use super::statistic::Place;
 use crate::error::{Result, zeros};
 
-/// Gives the results to `sink`, and with `seeds`, returns the gradient of the equation's nodes.
-pub(crate) fn evaluate(
-    job: Job,
-    equation: &Equation,
-    mut sink: Option<Sink>,
-    seeds: Option<Seeds>,
-) -> Result<Option<Paths>> {
-    let (layout, factors) = (job.layout, Factors::new(job, equation)?);
-    let (cotangent, wanted) =
-        seeds.clone().map_or((&[][..], 0..0), |seeds| (seeds.cotangent, seeds.paths));
-    let total: f64 = cotangent.iter().sum();
-    let weight = |pair| match layout.place(pair) {
-        Place::One(at) => cotangent[at],
-        Place::Two(at, mirrored) => cotangent[at] + cotangent[mirrored],
-        Place::All => total,
-    };
-    let mut gradient = seeds.map(|_| equation.nodes.zeros_like()).transpose()?;
-    let mut sums = zeros(if layout.is_summed() { layout.results() } else { 0 })?;
-    // What goes into every sum, and the weight of each path's normalized kernel with itself.
-    let (mut shared, mut own_weights) = (0.0, zeros::<f64>(equation.nodes.len())?);
-
-    for (pairs, share) in layout.terms() {
-        let is_wanted = pairs.sides().iter().any(|side| wanted.contains(&side.start));
-        if !is_wanted && sink.is_none() {
-            job.count(pairs.total(|_| 1.0) as usize);
-            continue;
-        }
-        let seed = |pair, exponent| {
-            factors.apply(pair, Scaled { mantissa: share * weight(pair), exponent })
-        };
-        let want = if is_wanted { Want::Gradient(wanted.clone(), &seed) } else { Want::Value };
-        equation.run(job.control, &pairs, &want, &mut |pairs, solved| {
-            for (&pair, value) in pairs.iter().zip(solved.values) {
-                let is_one = job.normalize && pair[0] == pair[1];
-                let value = share * if is_one { 1.0 } else { factors.apply(pair, value) };
-                if is_wanted && job.normalize {
-                    pair.iter().for_each(|&path| own_weights[path] -= 0.5 * weight(pair) * value);
-                }
-                match (layout.place(pair), &mut sink) {
-                    (_, None) => {}
-                    (Place::All, _) => shared += value,
-                    (Place::One(at), _) if layout.is_summed() => sums[at] += value,
-                    (Place::One(at), Some(sink)) => job.put(*sink, at, value)?,
-                    (Place::Two(at, mirrored), Some(sink)) => {
-                        job.put(*sink, at, value)?;
-                        job.put(*sink, mirrored, value)?;
-                    }
-                }
-            }
-            add_patches(&mut gradient, solved.patches);
-            job.count(pairs.len());
-            Ok(())
-        })?;
-    }
-    if job.normalize {
-        let seed = |pair: Pair, exponent| {
-            factors.apply(pair, Scaled { mantissa: own_weights[pair[0]], exponent })
-        };
-        let want = Want::Gradient(wanted.clone(), &seed);
-        equation.run(job.control, &Pairs::diagonal(wanted), &want, &mut |_, solved| {
-            add_patches(&mut gradient, solved.patches);
-            Ok(())
-        })?;
-    }
-    if let Some(sink) = sink {
-        sums.iter()
-            .enumerate()
-            .try_for_each(|(at, sum): (_, &f64)| job.put(sink, at, sum + shared))?;
-    }
-    Ok(gradient)
+pub(crate) struct Pairwise<'a> {
+    job: Job<'a>,
+    equation: Equation,
+    /// What each path's signature is multiplied by, if it is normalized.
+    factors: Option<Vec<Scaled>>,
 }
 
-/// What each path's signature is multiplied by, if it is normalized.
-struct Factors(Option<Vec<Scaled>>);
-
-impl Factors {
-    fn new(job: Job, equation: &Equation) -> Result<Self> {
-        if !job.normalize {
-            return Ok(Self(None));
-        }
-        let squares = equation.squared_norms(job.control)?;
-        if let Some(path) = squares.iter().position(|square| !square.mantissa.is_finite()) {
-            return Err(job
-                .sample
-                .refuse(path, "overflows; scale the values down or lower the depth"));
-        }
-        Ok(Self(Some(squares.into_iter().map(|square| square.norm().inverse()).collect())))
+impl<'a> Pairwise<'a> {
+    pub fn new(job: Job<'a>, equation: Equation) -> Result<Self> {
+        let factor = |(path, square): (usize, Scaled)| match square.mantissa.is_finite() {
+            true => Ok(square.norm().inverse()),
+            false => Err(job.sample.too_deep(path)),
+        };
+        let factors =
+            || equation.squared_norms(job.control)?.into_iter().enumerate().map(factor).collect();
+        Ok(Self { job, factors: job.normalize.then(factors).transpose()?, equation })
     }
 
     #[inline]
-    fn apply(&self, [x, y]: Pair, value: Scaled) -> f64 {
-        self.0.as_ref().map_or(value, |factors| value * factors[x] * factors[y]).value()
+    fn finish(&self, [x, y]: Pair, value: Scaled) -> f64 {
+        self.factors.as_ref().map_or(value, |factors| value * factors[x] * factors[y]).value()
     }
-}
 
-fn add_patches(gradient: &mut Option<Paths>, patches: Patches) {
-    let (Some(gradient), mut rest) = (gradient, &patches.values[..]) else { return };
-    for &path in &patches.paths {
-        let (own, patch) = (gradient.get_mut(path), rest);
-        rest = &rest[own.len()..];
-        add_scaled(own, 1.0, patch);
+    pub fn write(&self, sink: Sink) -> Result<()> {
+        let (job, layout) = (self.job, self.job.layout);
+        // What each result has of its own, if it is a sum, and what they all share.
+        let mut sums: Vec<f64> = zeros(if layout.is_summed() { layout.results() } else { 0 })?;
+        let mut shared = 0.0;
+        for (pairs, share) in layout.terms() {
+            self.equation.run(job.control, &pairs, Want::Value, &mut |pairs, solved| {
+                for (&pair, value) in pairs.iter().zip(solved.values) {
+                    let value = share * self.finish(pair, value);
+                    match layout.is_summed().then(|| layout.place(pair)) {
+                        None => job.put_pair(sink, pair, value)?,
+                        Some(Place::One(at)) => sums[at] += value,
+                        Some(_) => shared += value,
+                    }
+                }
+                job.count(pairs.len());
+                Ok(())
+            })?;
+        }
+        sums.iter().enumerate().try_for_each(|(at, sum)| job.put(sink, at, sum + shared))
+    }
+
+    /// The gradient of the equation's nodes.
+    pub fn gradient(&self, cotangent: &[f64]) -> Result<Paths> {
+        let (job, total) = (self.job, cotangent.iter().sum());
+        let mut gradient = self.equation.nodes.zeros_like()?;
+        // Normalizing gives a weight to each path's kernel with itself.
+        let mut own_weights: Vec<f64> = zeros(gradient.len())?;
+        for (pairs, share) in job.layout.terms() {
+            let weight = |pair| share * job.layout.weight(pair, cotangent, total);
+            self.add_gradient(&pairs, &weight, &mut gradient, &mut |pairs, values| {
+                for (&pair, value) in pairs.iter().zip(values).filter(|_| job.normalize) {
+                    let half = 0.5 * weight(pair) * self.finish(pair, value);
+                    pair.iter().for_each(|&path| own_weights[path] -= half);
+                }
+                job.count(pairs.len());
+            })?;
+        }
+        if job.normalize {
+            let (pairs, weight) =
+                (Pairs::diagonal(0..gradient.len()), |[path, _]: Pair| own_weights[path]);
+            self.add_gradient(&pairs, &weight, &mut gradient, &mut |_, _| ())?;
+        }
+        Ok(gradient)
+    }
+
+    /// Adds that of the weighted kernels of `pairs`, with their norms held still.
+    fn add_gradient(
+        &self,
+        pairs: &Pairs,
+        weight: &(dyn Fn(Pair) -> f64 + Sync),
+        gradient: &mut Paths,
+        visit: &mut dyn FnMut(&[Pair], Vec<Scaled>),
+    ) -> Result<()> {
+        let seed = |pair, exponent| self.finish(pair, Scaled { mantissa: weight(pair), exponent });
+        self.equation.run(self.job.control, pairs, Want::Gradient(&seed), &mut |pairs, solved| {
+            let mut rest = &solved.patches.values[..];
+            for &path in &solved.patches.paths {
+                let own = gradient.get_mut(path);
+                add_scaled(own, 1.0, rest);
+                rest = &rest[own.len()..];
+            }
+            visit(pairs, solved.values);
+            Ok(())
+        })
     }
 }

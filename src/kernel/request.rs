@@ -1,16 +1,16 @@
 //! One call: its streams, the choice of a route, and what it asks of that route.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::accuracy::{Cutting, LONGEST_STEP};
+use super::accuracy::Cutting;
 use super::features::Features;
-use super::paths::{Paths, squared_distance};
+use super::pairwise::Pairwise;
+use super::paths::squared_distance;
 use super::sample::Sample;
 use super::solver::cell::Series;
-use super::solver::cell_cycles;
-use super::statistic::Layout;
-use super::{Kernel, Statistic, pairwise};
+use super::solver::{Pair, cell_cycles};
+use super::statistic::{Layout, Place};
+use super::{Kernel, KernelBuilder, Statistic};
 use crate::control::Control;
 use crate::error::{Error, Result, check_length};
 use crate::simd::Real;
@@ -20,21 +20,7 @@ use crate::streams::Streams;
 const USUAL_ORDER: usize = 7;
 
 /// Takes a result and its place. It says whether the result was finite in the caller's type.
-pub(crate) type Sink<'a> = &'a mut (dyn FnMut(usize, f64) -> bool + Send);
-
-pub(crate) fn sink<T: Real>(out: &mut [T]) -> impl FnMut(usize, f64) -> bool + Send {
-    |place, value| {
-        out[place] = T::narrow(value);
-        value.abs() <= T::LARGEST
-    }
-}
-
-/// The gradient that is wanted: that of `cotangent · results`, for some paths.
-#[derive(Clone)]
-pub(crate) struct Seeds<'a> {
-    pub cotangent: &'a [f64],
-    pub paths: Range<usize>,
-}
+pub(crate) type Sink<'a> = &'a mut dyn FnMut(usize, f64) -> bool;
 
 /// What a route is given.
 #[derive(Clone, Copy)]
@@ -57,14 +43,27 @@ impl Job<'_> {
         }
         Err(Error::argument("x", "has a result too large for its type; scale the values down"))
     }
+
+    /// Gives `sink` a pair's kernel, where that is a result of its own.
+    #[inline]
+    pub fn put_pair(&self, sink: Sink, pair: Pair, value: f64) -> Result<()> {
+        let value = if self.normalize && pair[0] == pair[1] { 1.0 } else { value };
+        match self.layout.place(pair) {
+            Place::One(at) => self.put(sink, at, value),
+            Place::Two(at, mirrored) => {
+                self.put(sink, at, value).and(self.put(sink, mirrored, value))
+            }
+            Place::All => Ok(()),
+        }
+    }
 }
 
 pub(crate) struct Request<'a> {
     kernel: &'a Kernel,
     sample: Sample,
-    pub layout: Layout,
+    layout: Layout,
     /// How many pairs are finished.
-    pub done: AtomicU64,
+    done: AtomicU64,
 }
 
 impl<'a> Request<'a> {
@@ -79,6 +78,36 @@ impl<'a> Request<'a> {
         Ok(Self { kernel, sample: Sample::new(kernel, control, x, y)?, layout, done: 0.into() })
     }
 
+    /// About how long the values take, at most.
+    pub fn cycles(&self) -> f64 {
+        let [pairs, diagonal] = self.equation_cycles();
+        pairs + diagonal
+    }
+
+    /// About how long the equation takes for all pairs, and for each path with itself.
+    fn equation_cycles(&self) -> [f64; 2] {
+        let (points, depth) = (&self.sample.points, self.kernel.settings.depth);
+        let is_cut = depth.is_none() && !self.sample.is_lifted();
+        let pieces = |(from, to)| match squared_distance(from, to) {
+            squared if is_cut && squared > 1.0 => squared.sqrt().min(1e6),
+            _ => 1.0,
+        };
+        let steps: Vec<_> = (0..points.len())
+            .map(|path| 2.0 + points.steps(path).map(pieces).sum::<f64>())
+            .collect();
+        let diagonal: f64 = steps.iter().map(|steps| steps * steps).sum();
+        let series = Series { order: depth.unwrap_or(USUAL_ORDER), graded: depth.is_some() };
+        let each = cell_cycles(self.kernel.level, series, points.channels);
+        [self.layout.total(|path| steps[path]) * each, diagonal * each]
+    }
+
+    /// How many pairs are finished, and how many there are.
+    #[cfg(feature = "python")]
+    pub fn progress(&self) -> (u64, u64) {
+        let total = self.layout.total(|_| 1.0) as u64;
+        (self.done.load(Ordering::Relaxed).min(total), total)
+    }
+
     /// Notices a Gram matrix of a set with a copy of itself. Only its values are then to be had.
     pub fn use_symmetry(&mut self) {
         if self.layout.statistic == Statistic::Gram && self.sample.drop_copy() {
@@ -86,83 +115,68 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// About how long the equation takes for the values.
-    pub fn cycles(&self) -> f64 {
-        let (points, depth) = (&self.sample.points, self.kernel.settings.depth);
-        let is_cut = depth.is_none() && !self.sample.is_lifted();
-        let pieces = |(from, to)| match squared_distance(from, to) {
-            squared if is_cut && squared > 1.0 => (squared.sqrt() * 4.0 / LONGEST_STEP).min(1e6),
-            _ => 1.0,
-        };
-        let steps: Vec<_> = (0..points.len())
-            .map(|path| 2.0 + points.steps(path).map(pieces).sum::<f64>())
-            .collect();
-        let probes: f64 = steps.iter().map(|steps| steps * steps).sum();
-        let series = Series { order: depth.unwrap_or(USUAL_ORDER), graded: depth.is_some() };
-        (self.layout.total(|path| steps[path]) + probes)
-            * cell_cycles(self.kernel.level, series, points.channels)
+    pub fn results(&self) -> usize {
+        self.layout.results()
     }
 
-    /// Checks a cotangent, for the gradients of `x`, of `y` or of both.
-    pub fn seeds<'c>(&self, cotangent: &'c [f64], [of_x, of_y]: [bool; 2]) -> Result<Seeds<'c>> {
-        check_length("cotangent", cotangent.len(), self.layout.results())?;
+    pub fn write<T: Real>(&self, control: Control, out: &mut [T]) -> Result<()> {
+        check_length("out", out.len(), self.results())?;
+        let sink = &mut |place: usize, value: f64| {
+            out[place] = T::narrow(value);
+            value.abs() <= T::LARGEST
+        };
+        match self.route(control)? {
+            Route::Features(features) => features.write(sink),
+            Route::Pairwise(pairwise, _) => pairwise.write(sink),
+        }
+    }
+
+    /// The gradients of `cotangent · results`, for the streams that the request was made with.
+    pub fn gradients<T: Real>(
+        &self,
+        control: Control,
+        (x, y): (&Streams<T>, Option<&Streams<T>>),
+        cotangent: &[f64],
+    ) -> Result<[Vec<f64>; 2]> {
+        check_length("cotangent", cotangent.len(), self.results())?;
         if let Some(at) = cotangent.iter().position(|value| !value.is_finite()) {
             return Err(Error::argument("cotangent", format!("is not finite at entry {at}")));
         }
-        let [x, y] = self.sample.sets();
-        let paths = if of_x { x.start } else { y.start }..if of_y { y.end } else { x.end };
-        Ok(Seeds { cotangent, paths })
+        let of_points = match self.route(control)? {
+            Route::Features(features) => features.gradient(cotangent)?,
+            Route::Pairwise(pairwise, cutting) => cutting.back(pairwise.gradient(cotangent)?)?,
+        };
+        let [of_x, of_y] = self.sample.sets();
+        let back = |set| self.sample.back(self.kernel, control, set, &of_points);
+        Ok([back((x, of_x))?, y.map_or(Ok(Vec::new()), |y| back((y, of_y)))?])
     }
 
-    /// Gives the results to `sink`, and with `seeds`, returns the gradient of the sample's points.
-    pub fn evaluate(
-        &self,
-        control: Control,
-        sink: Option<Sink>,
-        seeds: Option<Seeds>,
-    ) -> Result<Option<Paths>> {
-        let (kernel, sample, settings) = (self.kernel, &self.sample, &self.kernel.settings);
-        let job = Job {
-            control,
-            sample,
-            layout: &self.layout,
-            normalize: settings.normalize,
-            done: &self.done,
-        };
-        if let Some(features) =
-            settings.depth.and_then(|depth| Features::truncated(kernel, job, depth, self.cycles()))
-        {
-            return features.evaluate(sink, seeds);
-        }
-        let mut cutting = Cutting::new(sample, kernel.level);
-        let equation = if let Some(depth) = settings.depth {
-            cutting.truncated(depth)?
+    fn route<'r>(&'r self, control: Control<'r>) -> Result<Route<'r>> {
+        let Self { kernel, sample, layout, done } = self;
+        let KernelBuilder { depth, normalize, tolerance, .. } = kernel.settings;
+        let job = Job { control, sample, layout, normalize, done };
+        let (mut cutting, [pairs, diagonal]) = (None, self.equation_cycles());
+        let features = if let Some(depth) = depth {
+            Features::truncated(kernel, job, depth, pairs)
         } else {
-            cutting.probe(control, settings.tolerance, settings.normalize)?;
-            if let Some(features) = Features::deep_enough(kernel, job, &mut cutting, self.cycles())?
-            {
-                return features.evaluate(sink, seeds);
-            }
-            cutting.within(settings.tolerance)?
+            let cutting = cutting.insert(Cutting::new(sample, kernel.level));
+            cutting.probe(control, tolerance, normalize)?;
+            // The search for a depth solves the diagonal, and walks each path more than once.
+            Features::deep_enough(kernel, job, cutting, (pairs - 2.0 * diagonal) / 3.0)?
         };
-        let wanted = seeds.as_ref().map_or(0..0, |seeds| seeds.paths.clone());
-        let of_nodes = pairwise::evaluate(job, &equation, sink, seeds)?;
-        of_nodes.map(|of_nodes| cutting.back(of_nodes, wanted)).transpose()
+        if let Some(features) = features {
+            return Ok(Route::Features(features));
+        }
+        let mut cutting = cutting.unwrap_or_else(|| Cutting::new(sample, kernel.level));
+        let equation = match depth {
+            Some(depth) => cutting.truncated(depth)?,
+            None => cutting.within(tolerance)?,
+        };
+        Ok(Route::Pairwise(Pairwise::new(job, equation)?, cutting))
     }
+}
 
-    /// The gradient of the streams of `x` (set 0) or `y` (set 1), from what `evaluate` returned.
-    pub fn back<T: Real>(
-        &self,
-        control: Control,
-        set: usize,
-        streams: &Streams<T>,
-        of_points: &Paths,
-    ) -> Result<Vec<f64>> {
-        self.sample.back(
-            self.kernel,
-            control,
-            (streams, self.sample.sets()[set].clone()),
-            of_points,
-        )
-    }
+enum Route<'a> {
+    Features(Features<'a>),
+    Pairwise(Pairwise<'a>, Cutting<'a>),
 }

@@ -88,6 +88,10 @@ impl Sample {
         self.refuse(path, &format!("is so large that its kernel overflows; {remedy}, or normalize"))
     }
 
+    pub fn too_deep(&self, path: usize) -> Error {
+        self.refuse(path, "overflows; scale the values down or lower the depth")
+    }
+
     /// The gradient of the raw streams of a set, end to end, from that of all points.
     pub fn back<T: Real>(
         &self,

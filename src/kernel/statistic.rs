@@ -98,6 +98,16 @@ impl Layout {
         self.terms().iter().map(|(pairs, _)| pairs.total(&size)).sum()
     }
 
+    /// The sum of the entries of `cotangent` for a pair's results. All of them add up to `total`.
+    #[inline]
+    pub fn weight(&self, pair: Pair, cotangent: &[f64], total: f64) -> f64 {
+        match self.place(pair) {
+            Place::One(at) => cotangent[at],
+            Place::Two(at, mirrored) => cotangent[at] + cotangent[mirrored],
+            Place::All => total,
+        }
+    }
+
     #[inline]
     pub fn place(&self, [first, second]: Pair) -> Place {
         let (i, j, columns) = (first.min(second), first.max(second), self.y.len());

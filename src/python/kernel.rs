@@ -1,7 +1,5 @@
 //! Signature kernels for Python.
 
-use std::sync::atomic::Ordering;
-
 use numpy::{Element, IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 
@@ -11,37 +9,58 @@ use super::embeddings::{Embedding, unwrapped};
 use super::errors::InvalidValue;
 use super::threads::{run, run_watched};
 use crate::engine::gradient;
-use crate::kernel::request::{Request, Sink, sink};
+use crate::kernel::request::Request;
 use crate::{Real, Statistic, Streams};
 
 /// About the cycles that it takes to embed one value.
 const VALUE_CYCLES: f64 = 20.0;
 
-type Gradients<'py> = Vec<Option<Bound<'py, PyArray1<f64>>>>;
-
 /// The fields of Python's `Task`: what a call is to compute.
 #[derive(FromPyObject)]
 struct Task<'py> {
     statistic: String,
-    /// For the results, if they are wanted.
-    out: Option<Bound<'py, PyAny>>,
-    cotangent: Option<Bound<'py, PyAny>>,
-    /// Whether the gradients of `x` and of `y` are wanted.
-    wanted: [bool; 2],
+    x: Batch<'py>,
+    /// In the precision of `x`.
+    y: Option<Batch<'py>>,
     /// Called now and then with the pairs that are done, and their total.
     progress: Py<PyAny>,
     n_jobs: Option<isize>,
 }
 
 impl Task<'_> {
-    fn statistic(&self) -> PyResult<Statistic> {
-        match self.statistic.as_str() {
-            "gram" => Ok(Statistic::Gram),
-            "paired" => Ok(Statistic::Paired),
-            "mmd" => Ok(Statistic::Mmd),
-            "score" => Ok(Statistic::Score),
-            other => Err(InvalidValue::new_err(format!("there is no statistic {other:?}"))),
+    fn with_y<T: Real + Element, R>(
+        &self,
+        call: &Call,
+        work: impl FnOnce(Option<&Streams<T>>) -> PyResult<R>,
+    ) -> PyResult<R> {
+        match &self.y {
+            Some(y) => y.with_streams(call, |y| work(Some(y))),
+            None => work(None),
         }
+    }
+
+    fn request<'k, T: Real>(
+        &self,
+        (py, kernel): (Python, &'k crate::Kernel),
+        x: &Streams<T>,
+        y: Option<&Streams<T>>,
+    ) -> PyResult<Request<'k>> {
+        let statistic = match self.statistic.as_str() {
+            "gram" => Statistic::Gram,
+            "paired" => Statistic::Paired,
+            "mmd" => Statistic::Mmd,
+            "score" => Statistic::Score,
+            other => return Err(InvalidValue::new_err(format!("there is no statistic {other:?}"))),
+        };
+        let values = (x.total_points() + y.map_or(0, Streams::total_points)) * x.channels();
+        run(py, Some(1), VALUE_CYCLES * values as f64, |control| {
+            Request::new(kernel, control, statistic, x, y)
+        })
+    }
+
+    fn tick(&self, request: &Request) -> impl Fn(Python) -> PyResult<()> + Sync {
+        let progress = &self.progress;
+        move |py| progress.call1(py, request.progress()).map(drop)
     }
 }
 
@@ -69,61 +88,33 @@ impl Kernel {
         Ok(Self(builder.normalize(normalize).tolerance(tolerance).build()?))
     }
 
-    /// Does the task, and returns the gradients that it wants. `x` and `y` have one precision.
-    fn evaluate<'py>(
-        &self,
-        py: Python<'py>,
-        x: Batch,
-        y: Option<Batch>,
-        task: Task,
-    ) -> PyResult<Gradients<'py>> {
-        let call = &Call::new(py);
-        let gradients = with_streams!(x, call, T, |x| match &y {
-            Some(y) => y.with_streams::<T, _>(call, |y| self.perform(call, x, Some(y), &task)),
-            None => self.perform(call, x, None, &task),
-        })?;
-        Ok(gradients.into_iter().map(|gradient| Some(gradient?.into_pyarray(py))).collect())
-    }
-}
-
-impl Kernel {
-    fn perform<T: Real + Element>(
-        &self,
-        call: &Call,
-        x: &Streams<T>,
-        y: Option<&Streams<T>>,
-        task: &Task,
-    ) -> PyResult<[Option<Vec<f64>>; 2]> {
-        let (statistic, wanted, progress) = (task.statistic()?, task.wanted, &task.progress);
-        let values = (x.total_points() + y.map_or(0, Streams::total_points)) * x.channels();
-        let mut request = run(call.py, Some(1), VALUE_CYCLES * values as f64, |control| {
-            Request::new(&self.0, control, statistic, x, y)
-        })?;
-        let cotangent = task.cotangent.as_ref().map(|array| call.read(array)).transpose()?;
-        let seeds = cotangent.map(|cotangent| request.seeds(cotangent, wanted)).transpose()?;
-        if seeds.is_none() {
+    fn write(&self, task: Task, out: &Bound<PyAny>) -> PyResult<()> {
+        let call = &Call::new(out.py());
+        with_streams!(task.x, call, T, |x| task.with_y::<T, _>(call, |y| {
+            let (mut request, out) =
+                (task.request((call.py, &self.0), x, y)?, &mut *call.write::<T>(out)?);
             request.use_symmetry();
-        }
-        let mut out = task.out.as_ref().map(|out| call.write::<T>(out)).transpose()?;
-        if let Some(out) = &out {
-            crate::error::check_length("out", out.len(), request.layout.results())?;
-        }
-        let mut sink = out.as_deref_mut().map(sink);
-        let cycles = request.cycles() * if seeds.is_some() { gradient::COST } else { 1.0 };
-        let tick = |py: Python| {
-            let (done, total) =
-                (request.done.load(Ordering::Relaxed), request.layout.total(|_| 1.0) as u64);
-            progress.call1(py, (done.min(total), total)).map(drop)
-        };
-        run_watched(call.py, task.n_jobs, cycles, &tick, |control| {
-            let of_points =
-                request.evaluate(control, sink.as_mut().map(|sink| sink as Sink), seeds)?;
-            let back = |set: usize, streams: Option<&Streams<T>>| {
-                let both = streams.filter(|_| wanted[set]).zip(of_points.as_ref());
-                both.map(|(streams, of_points)| request.back(control, set, streams, of_points))
-                    .transpose()
-            };
-            Ok([back(0, Some(x))?, back(1, y)?])
-        })
+            run_watched(call.py, task.n_jobs, request.cycles(), &task.tick(&request), |control| {
+                request.write(control, out)
+            })
+        }))
+    }
+
+    /// The gradients of `x` and `y`, each with its values end to end.
+    fn vjp<'py>(
+        &self,
+        task: Task,
+        cotangent: &Bound<'py, PyAny>,
+    ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+        let call = &Call::new(cotangent.py());
+        let seeds = call.read(cotangent)?;
+        let gradients = with_streams!(task.x, call, T, |x| task.with_y::<T, _>(call, |y| {
+            let request = task.request((call.py, &self.0), x, y)?;
+            let cycles = gradient::COST * request.cycles();
+            run_watched(call.py, task.n_jobs, cycles, &task.tick(&request), |control| {
+                request.gradients(control, (x, y), seeds)
+            })
+        }))?;
+        Ok(gradients.map(|gradient| gradient.into_pyarray(call.py)))
     }
 }

@@ -4,6 +4,7 @@ mod allocation;
 mod cases;
 mod clocked;
 mod identities;
+mod kernels;
 mod odd_arguments;
 mod reference;
 mod rows;

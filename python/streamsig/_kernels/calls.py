@@ -1,6 +1,7 @@
 """A statistic of two sets of streams, from any input to the extension and back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from streamsig._transforms.gradients import as_cotangent, empty_like
 from streamsig._utils.memory import new_array
 from streamsig._utils.progress import Progress, on_terminal
 from streamsig._utils.threads import as_jobs
-from streamsig._utils.typing import Floats, Reals
+from streamsig._utils.typing import Reals
 from streamsig.errors import InvalidValue
 
 Statistic: TypeAlias = Literal["gram", "paired", "mmd", "score"]
@@ -24,9 +25,8 @@ Gradients: TypeAlias = tuple[SameStreams, SameStreams]
 
 class _Task(NamedTuple):
     statistic: Statistic
-    out: Reals | None
-    cotangent: Floats | None
-    wanted: tuple[bool, bool]
+    x: Batch
+    y: Batch | None
     progress: Callable[[int, int], None]
     n_jobs: int | None
 
@@ -77,22 +77,16 @@ class KernelCall:
 
     def values(self) -> Reals:
         out = new_array(self._shape, self._dtype)
-        self._evaluate(out, None, (False, False))
+        with self._task() as task:
+            self._plan.write(task, out)
         return out
 
-    def gradients(
-        self,
-        cotangent: ArrayLike,
-        wanted: tuple[bool, bool] = (True, True),
-        out: Reals | None = None,
-    ) -> Gradients:
-        """The gradients of ``sum(cotangent * values)``. The values go to `out`, at little cost."""
-        seeds = np.asarray(as_cotangent(cotangent, self._shape, np.float64), np.float64)
-        flat = self._evaluate(out, seeds, wanted)
+    def gradients(self, cotangent: ArrayLike) -> Gradients:
+        """The gradients of ``sum(cotangent * values)``."""
+        with self._task() as task:
+            flat = self._plan.vjp(task, as_cotangent(cotangent, self._shape, np.float64))
         gradients: list[SameStreams] = [None, None]
-        for side, (given, batch) in enumerate(self._given):
-            if (values := flat[side]) is None:
-                continue
+        for side, ((given, batch), values) in enumerate(zip(self._given, flat, strict=False)):
             if np.abs(values).max(initial=0) > np.finfo(batch.dtype).max:
                 raise InvalidValue("the gradient overflows float32; scale down, or pass float64")
             buffer, gradients[side] = empty_like(given, batch)
@@ -100,13 +94,11 @@ class KernelCall:
             buffer.reshape(-1, batch.channels)[:, order] = values.reshape(-1, batch.channels)
         return gradients[0], gradients[1]
 
-    def _evaluate(
-        self, out: Reals | None, cotangent: Floats | None, wanted: tuple[bool, bool]
-    ) -> list[Floats | None]:
+    @contextmanager
+    def _task(self) -> Iterator[_Task]:
         shown = not self._quiet and on_terminal()
         with Progress("compared {done:,} of {total:,} pairs of streams", shown) as progress:
-            task = _Task(self._statistic, out, cotangent, wanted, progress.update, self._n_jobs)
-            return self._plan.evaluate(self._x, self._y, task)
+            yield _Task(self._statistic, self._x, self._y, progress.update, self._n_jobs)
 
 
 def _names_for(first: Batch, second: Batch | None) -> tuple[str, ...] | int:

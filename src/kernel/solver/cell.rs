@@ -12,9 +12,12 @@ use fearless_simd::prelude::*;
 
 use super::Vector;
 use crate::error::MAX_DEPTH;
+use crate::simd::Registers;
 
-/// The orders with unrolled code. Each costs build time.
+/// The highest order and the greatest depth with unrolled code. Each one costs build time.
 const UNROLLED: usize = 12;
+const UNROLLED_DEPTH: usize = 5;
+const UNROLLED_ENTRIES: usize = (UNROLLED_DEPTH + 1) * (UNROLLED_DEPTH + 2) / 2;
 
 /// The orders worth choosing from.
 pub(crate) const ORDERS: [usize; 11] = [3, 4, 5, 6, 7, 8, 10, UNROLLED, 16, 20, 24];
@@ -84,11 +87,11 @@ impl Series {
     /// About how many vector operations a cell costs, with its share of `channels`.
     pub fn operations(self, channels: usize) -> f64 {
         let order = self.order as f64;
-        let cell = match (self.graded, self.order <= UNROLLED) {
-            (true, _) => 3.0 * order * (order + 2.0) * (order + 3.0),
-            (false, true) => order * (2.0 * order + 3.0),
-            (false, false) => 6.0 * order * order,
+        let (unrolled, most) = match self.graded {
+            true => (order * (order + 1.0) * (order + 3.0), UNROLLED_DEPTH),
+            false => (order * (2.0 * order + 3.0), UNROLLED),
         };
+        let cell = if self.order <= most { unrolled } else { 3.0 * unrolled };
         cell + 6.0 + channels as f64
     }
 }
@@ -114,18 +117,26 @@ pub(super) enum Pass {
 }
 
 pub(super) fn sweep<S: Simd>(simd: S, series: Series, pass: Pass, block: Block<S>) {
-    let run = match (series.graded, series.order) {
-        (true, _) => Cell::<S, 0, true>::sweep,
-        (_, 3) => Cell::<S, 3, false>::sweep,
-        (_, 4) => Cell::<S, 4, false>::sweep,
-        (_, 5) => Cell::<S, 5, false>::sweep,
-        (_, 6) => Cell::<S, 6, false>::sweep,
-        (_, 7) => Cell::<S, 7, false>::sweep,
-        (_, 8) => Cell::<S, 8, false>::sweep,
-        (_, 10) => Cell::<S, 10, false>::sweep,
-        (_, UNROLLED) => Cell::<S, UNROLLED, false>::sweep,
-        _ => Cell::<S, 0, false>::sweep,
-    };
+    let mut run: fn(_, _, _, Block<S>) =
+        if series.graded { Cell::<S, 0, true>::sweep } else { Cell::<S, 0, false>::sweep };
+    // With few and narrow registers, unrolling gains less than it costs to build.
+    if const { Registers::of::<S>().count * Registers::of::<S>().width > 32 } {
+        run = match (series.graded, series.order) {
+            (true, 2) => Cell::<S, 2, true>::sweep,
+            (true, 3) => Cell::<S, 3, true>::sweep,
+            (true, 4) => Cell::<S, 4, true>::sweep,
+            (true, UNROLLED_DEPTH) => Cell::<S, UNROLLED_DEPTH, true>::sweep,
+            (false, 3) => Cell::<S, 3, false>::sweep,
+            (false, 4) => Cell::<S, 4, false>::sweep,
+            (false, 5) => Cell::<S, 5, false>::sweep,
+            (false, 6) => Cell::<S, 6, false>::sweep,
+            (false, 7) => Cell::<S, 7, false>::sweep,
+            (false, 8) => Cell::<S, 8, false>::sweep,
+            (false, 10) => Cell::<S, 10, false>::sweep,
+            (false, UNROLLED) => Cell::<S, UNROLLED, false>::sweep,
+            _ => run,
+        };
+    }
     run(simd, series.order, pass, block);
 }
 
@@ -140,9 +151,9 @@ struct Cell<S, const ORDER: usize, const GRADED: bool> {
 macro_rules! edges {
     ($cell:ident: $($name:ident),+) => {$(
         let zero = Vector::<S>::splat($cell.simd, 0.0);
-        let (mut few, mut many) = ([zero; UNROLLED + 1], Vec::new());
+        let (mut few, mut many) = ([zero; UNROLLED_ENTRIES], Vec::new());
         let $name = if ORDER > 0 {
-            &mut few[..=ORDER]
+            &mut few[..$cell.series().entries()]
         } else {
             many.resize($cell.series().entries(), zero);
             &mut many[..]
@@ -150,19 +161,22 @@ macro_rules! edges {
     )+};
 }
 
-/// Runs `$body` for each `$n` from 1 to `$last`. The compiler gives up on unrolling nested loops of
-/// this size, so the outer one is spelled out.
-macro_rules! each_entry {
-    ($n:ident, $last:expr, $body:block) => {
-        each_entry!(@ $n, $last, $body, 1 2 3 4 5 6 7 8 9 10 11 12)
+/// Runs `$body` for each `$n` from 1 to `$last`, or for each strand. The compiler gives up on
+/// unrolling nested loops of this size, so the outer ones are spelled out.
+macro_rules! each {
+    (entry $n:ident, $last:expr, $body:block) => {
+        each!($n, 1, $last, ORDER, $body, 1 2 3 4 5 6 7 8 9 10 11 12)
     };
-    (@ $n:ident, $last:expr, $body:block, $($value:literal)+) => {
+    (strand $n:ident, $series:ident, $body:block) => {
+        each!($n, 0, if GRADED { $series.order } else { 0 }, if GRADED { ORDER } else { 0 }, $body, 0 1 2 3 4 5)
+    };
+    ($n:ident, $first:literal, $last:expr, $most:expr, $body:block, $($value:literal)+) => {
         if const { ORDER == 0 } {
-            for $n in 1..$last + 1 $body
+            for $n in $first..$last + 1 $body
         } else {
-            $(if const { ORDER >= $value } {
+            $(if const { $value < 1 + $most } {
                 let $n: usize = $value;
-                $body
+                if $n <= $last $body
             })+
         }
     };
@@ -197,11 +211,11 @@ impl<S: Simd, const ORDER: usize, const GRADED: bool> Cell<S, ORDER, GRADED> {
                 let slopes = if TAPED { tape.next() } else { None };
                 let (row_slopes, column_slopes) =
                     slopes.unwrap_or_default().split_at_mut(if TAPED { size } else { 0 });
-                self.far_edge::<TAPED>([row, column, row, powers], next, row_slopes);
-                self.far_edge::<TAPED>([column, row, row, powers], far_column, column_slopes);
-                for strand in 0..series.strands() {
+                each!(strand strand, series, {
+                    self.far_edge::<TAPED>(strand, [row, column, row, powers], next, row_slopes);
+                    self.far_edge::<TAPED>(strand, [column, row, row, powers], far_column, column_slopes);
                     next[series.at(strand, 0)] = self.across(column, row, strand, 0);
-                }
+                });
                 if !TAPED {
                     *rho = row[0];
                 }
@@ -231,33 +245,31 @@ impl<S: Simd, const ORDER: usize, const GRADED: bool> Cell<S, ORDER, GRADED> {
         sum
     }
 
+    /// One strand of the edge opposite `near`.
     #[inline(always)]
     fn far_edge<const TAPED: bool>(
         self,
+        strand: usize,
         [near, side, row, powers]: [&[Vector<S>]; 4],
         far: &mut [Vector<S>],
         slopes: &mut [Vector<S>],
     ) {
-        let series = self.series();
-        for strand in 0..series.strands() {
-            let first = series.at(strand, 0);
-            let mut before = [powers[1]; 2];
-            each_entry!(n, series.order - strand, {
-                let across = self.across(side, row, strand, n);
-                let mut sum = powers[n].mul_add(across, near[first + n]);
-                for k in 1..n {
-                    sum = near[first + k].mul_add(powers[n - k], sum);
-                }
-                far[first + n] = sum;
-                let [last_across, last_sum] = std::mem::replace(&mut before, [across, sum]);
-                if TAPED {
-                    slopes[first + n] = match n {
-                        1 => across,
-                        _ => powers[n - 1].mul_add(across - last_across, last_sum),
-                    };
-                }
-            });
-        }
+        let (first, mut before) = (self.series().at(strand, 0), [powers[1]; 2]);
+        each!(entry n, self.series().order - strand, {
+            let across = self.across(side, row, strand, n);
+            let mut sum = powers[n].mul_add(across, near[first + n]);
+            for k in 1..n {
+                sum = near[first + k].mul_add(powers[n - k], sum);
+            }
+            far[first + n] = sum;
+            let [last_across, last_sum] = std::mem::replace(&mut before, [across, sum]);
+            if TAPED {
+                slopes[first + n] = match n {
+                    1 => across,
+                    _ => powers[n - 1].mul_add(across - last_across, last_sum),
+                };
+            }
+        });
     }
 
     #[inline(always)]
@@ -274,20 +286,14 @@ impl<S: Simd, const ORDER: usize, const GRADED: bool> Cell<S, ORDER, GRADED> {
                 self.fill_powers(*rho, powers);
                 far_column.copy_from_slice(kept_column);
                 let (row_slopes, column_slopes) = slopes.split_at(size);
-                *rho = self.near_edge([far_row, row_slopes, powers], row)
-                    + self.near_edge([far_column, column_slopes, powers], column);
-                for strand in 0..series.strands() {
-                    let first = series.at(strand, 0);
-                    let mut corner = far_row[first];
-                    self.across_back(corner, column, strand, 0);
-                    each_entry!(n, series.order - strand, {
-                        let shares = [far_row[first + n], far_column[first + n]];
-                        corner = (shares[0] + shares[1]).mul_add(powers[n], corner);
-                        self.across_back(shares[0] * powers[n], column, strand, n);
-                        self.across_back(shares[1] * powers[n], row, strand, n);
-                    });
-                    row[first] = corner;
-                }
+                let mut of_rho = [Vector::<S>::splat(self.simd, 0.0); 2];
+                each!(strand strand, series, {
+                    self.near_edge(strand, [far_row, row_slopes, powers], row, &mut of_rho[0]);
+                    self.near_edge(strand, [far_column, column_slopes, powers], column, &mut of_rho[1]);
+                    // A strand reaches only across to those before it, which are set by now.
+                    self.sides_back(strand, [far_row, far_column, powers], [row, column]);
+                });
+                *rho = of_rho[0] + of_rho[1];
                 kept_column[1..].copy_from_slice(&column[1..]);
                 far_row.copy_from_slice(row);
             }
@@ -295,27 +301,44 @@ impl<S: Simd, const ORDER: usize, const GRADED: bool> Cell<S, ORDER, GRADED> {
         }
     }
 
-    /// Sets the adjoint of a near edge from that of its far edge. Returns the share of `rho`.
+    /// Sets the adjoint of a strand of a near edge from that of its far edge, and adds to `rho`'s.
     #[inline(always)]
     fn near_edge(
         self,
+        strand: usize,
         [far, slopes, powers]: [&[Vector<S>]; 3],
         near: &mut [Vector<S>],
-    ) -> Vector<S> {
-        let series = self.series();
-        let mut of_rho = Vector::<S>::splat(self.simd, 0.0);
-        for strand in 0..series.strands() {
-            let (first, last) = (series.at(strand, 0), series.order - strand);
-            each_entry!(k, last, {
-                let mut sum = far[first + k];
-                of_rho = sum.mul_add(slopes[first + k], of_rho);
-                for n in k + 1..last + 1 {
-                    sum = far[first + n].mul_add(powers[n - k], sum);
-                }
-                near[first + k] = sum;
-            });
-        }
-        of_rho
+        of_rho: &mut Vector<S>,
+    ) {
+        let (first, last) = (self.series().at(strand, 0), self.series().order - strand);
+        each!(entry k, last, {
+            let mut sum = far[first + k];
+            *of_rho = sum.mul_add(slopes[first + k], *of_rho);
+            for n in k + 1..last + 1 {
+                sum = far[first + n].mul_add(powers[n - k], sum);
+            }
+            near[first + k] = sum;
+        });
+    }
+
+    /// Adds the adjoints of all that a strand of the far edges took from [`Self::across`].
+    #[inline(always)]
+    fn sides_back(
+        self,
+        strand: usize,
+        [far_row, far_column, powers]: [&[Vector<S>]; 3],
+        [row, column]: [&mut [Vector<S>]; 2],
+    ) {
+        let first = self.series().at(strand, 0);
+        let mut corner = far_row[first];
+        self.across_back(corner, column, strand, 0);
+        each!(entry n, self.series().order - strand, {
+            let shares = [far_row[first + n], far_column[first + n]];
+            corner = (shares[0] + shares[1]).mul_add(powers[n], corner);
+            self.across_back(shares[0] * powers[n], column, strand, n);
+            self.across_back(shares[1] * powers[n], row, strand, n);
+        });
+        row[first] = corner;
     }
 
     #[inline(always)]

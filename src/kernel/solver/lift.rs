@@ -74,8 +74,8 @@ impl<S: Simd> Lift<S> {
         });
     }
 
-    /// Adds to the wanted gradients of these nodes. `rhos` holds adjoints.
-    pub fn backward(&mut self, nodes: [&[Vector<S>]; 2], gradients: [Option<&mut [Vector<S>]>; 2]) {
+    /// Adds to the gradients of these nodes. `rhos` holds adjoints.
+    pub fn backward(&mut self, nodes: [&[Vector<S>]; 2], gradients: [&mut [Vector<S>]; 2]) {
         let (simd, channels, stride) = (self.simd, self.channels, self.stride);
         let counts = nodes.map(|nodes| nodes.len() / channels);
         if self.lifted {
@@ -84,7 +84,6 @@ impl<S: Simd> Lift<S> {
         let (lifted, weights) = (self.lifted, if self.lifted { &self.points } else { &self.rhos });
         let [own_weights, others, sums] = &mut self.scratch;
         for (side, gradient) in gradients.into_iter().enumerate() {
-            let Some(gradient) = gradient else { continue };
             let (own, other) = (counts[side], counts[1 - side]);
             let steps = if side == 0 { [stride, 1] } else { [1, stride] };
             gather(simd, weights, [own, other], steps, own_weights);

@@ -18,8 +18,6 @@ mod grid;
 pub(crate) mod lift;
 mod tile;
 
-use std::ops::Range;
-
 use cell::Series;
 use fearless_simd::prelude::*;
 use grid::{Grid, Keep};
@@ -37,14 +35,13 @@ type Vector<S> = <S as Simd>::f64s;
 pub(crate) type Pair = [usize; 2];
 
 /// What is wanted of each pair, beside its kernel.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub(crate) enum Want<'a> {
     Value,
     /// For a path with itself, the kernel of each of its prefixes.
     Prefixes,
-    /// The gradient of these paths. The function gives the weight of a pair's mantissa from its
-    /// exponent.
-    Gradient(Range<usize>, &'a (dyn Fn(Pair, f64) -> f64 + Sync)),
+    /// The gradient. The function gives the weight of a pair's mantissa from its exponent.
+    Gradient(&'a (dyn Fn(Pair, f64) -> f64 + Sync)),
 }
 
 #[derive(Default)]
@@ -63,16 +60,13 @@ pub(crate) trait Solver: Send {
         control: Control,
         of: &Equation,
         pairs: &[Pair],
-        want: &Want,
+        want: Want,
     ) -> Result<Solved>;
 }
 
 /// How many pairs are solved at once.
 pub(crate) fn lanes(level: SimdLevel) -> usize {
-    fn of<S: Simd>(_: S) -> usize {
-        Vector::<S>::LEN
-    }
-    with_simd!(level, simd => of(simd))
+    level.registers().width
 }
 
 /// About the cycles that one pair spends on a cell.
@@ -93,10 +87,9 @@ impl<S: Simd> Solver for Grid<S> {
         control: Control,
         of: &Equation,
         pairs: &[Pair],
-        want: &Want,
+        want: Want,
     ) -> Result<Solved> {
         let (lanes, mut solved) = (Vector::<S>::LEN, Solved::default());
-        let wanted = if let Want::Gradient(paths, _) = want { paths.clone() } else { 0..0 };
         let mut paths = vec![0; lanes];
         for group in pairs.chunks(lanes) {
             for (side, tile) in self.tiles.iter_mut().enumerate() {
@@ -105,7 +98,7 @@ impl<S: Simd> Solver for Grid<S> {
                 }
                 if !tile.holds(&paths) {
                     tile.unload(&of.nodes, &mut solved.patches);
-                    tile.load(&of.nodes, &paths, &wanted)?;
+                    tile.load(&of.nodes, &paths, matches!(want, Want::Gradient(_)))?;
                 }
             }
             self.rescales = group.iter().any(|&pair| of.may_overflow(pair));
@@ -113,7 +106,7 @@ impl<S: Simd> Solver for Grid<S> {
             let values = match want {
                 Want::Value => Grid::solve(self, control, Keep::Nothing),
                 Want::Prefixes => Grid::solve(self, control, Keep::Diagonal(&mut diagonal)),
-                Want::Gradient(_, seed) => self.solve_and_reverse(control, &|lane, exponent| {
+                Want::Gradient(seed) => self.solve_and_reverse(control, &|lane, exponent| {
                     group.get(lane).map_or(0.0, |&pair| seed(pair, exponent))
                 }),
             }?;

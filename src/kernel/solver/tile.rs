@@ -23,7 +23,7 @@ pub(super) struct Tile<S: Simd> {
     paths: Vec<usize>,
     pub steps: usize,
     nodes: Vec<Vector<S>>,
-    /// Empty unless some lane's gradient is wanted.
+    /// Empty unless it is wanted.
     gradient: Vec<Vector<S>>,
 }
 
@@ -41,7 +41,7 @@ impl<S: Simd> Tile<S> {
     }
 
     /// Takes a path for each lane.
-    pub fn load(&mut self, all: &Paths, paths: &[usize], wanted: &Range<usize>) -> Result<()> {
+    pub fn load(&mut self, all: &Paths, paths: &[usize], with_gradient: bool) -> Result<()> {
         let (simd, channels, ends) = (self.simd, self.channels, usize::from(self.lifted));
         self.paths.clear();
         self.paths.extend(paths);
@@ -50,7 +50,7 @@ impl<S: Simd> Tile<S> {
         let more = length.saturating_sub(self.nodes.len());
         reserve(&mut self.nodes, more)?;
         resize(simd, &mut self.nodes, length);
-        if paths.iter().any(|path| wanted.contains(path)) {
+        if with_gradient {
             reserve(&mut self.gradient, length)?;
             resize(simd, &mut self.gradient, length);
         }
@@ -75,10 +75,10 @@ impl<S: Simd> Tile<S> {
     }
 
     /// The nodes of some steps, and their gradient if it is wanted.
-    pub fn nodes(&mut self, steps: Range<usize>) -> (&[Vector<S>], Option<&mut [Vector<S>]>) {
+    pub fn nodes(&mut self, steps: Range<usize>) -> (&[Vector<S>], &mut [Vector<S>]) {
         let own =
             steps.start * self.channels..(steps.end + usize::from(self.lifted)) * self.channels;
-        (&self.nodes[own.clone()], self.gradient.get_mut(own))
+        (&self.nodes[own.clone()], self.gradient.get_mut(own).unwrap_or_default())
     }
 
     /// Gives up the paths, and hands over their gradient.
