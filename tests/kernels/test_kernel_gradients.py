@@ -94,6 +94,10 @@ def test_one_channel(rng, bandwidth):
 
 
 CHAINS = [[name] for name in _DEFAULTS] + [["time", "lead_lag", "cumsum"], ["cumsum", "basepoint"]]
+CHAINS += [
+    [ss.Log([1]), "time", "basepoint", "scale", "lead_lag"],
+    ["cumsum", "visibility", "scale"],
+]
 
 
 @pytest.mark.parametrize("embed", CHAINS, ids=str)

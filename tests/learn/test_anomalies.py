@@ -98,3 +98,7 @@ def test_memory_does_not_grow_with_the_streams():
         print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
     """
     assert int(run(script)) < 60
+
+
+def test_the_example_finds_the_unusual_days(example):
+    assert sorted(example("unusual_days").main()[:3]) == [100, 200, 300]

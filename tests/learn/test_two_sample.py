@@ -99,3 +99,10 @@ def test_words_say_what_differs(rng):
     want = (totals[:200].mean() - totals[200:].mean()) / totals.std()
     assert words["difference"][0] == pytest.approx(want)
     assert words["pvalue"][0] == 0.001 < 0.05 < words["pvalue"][1]
+
+
+def test_the_example_tells_simulators_apart(example, rng):
+    judge = example("judge_simulator")
+    market = judge.garch(None, 80, rng).ravel()
+    pvalues = judge.main(market, count=80)
+    assert pvalues["gaussian"] < 0.01 < pvalues["garch"]
