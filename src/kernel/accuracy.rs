@@ -30,6 +30,9 @@ const MOST_EXCESS: f64 = 20_000.0;
 /// A path that gets so far from its start overflows, or else is lost to rounding on its way back.
 const FARTHEST: f64 = 400.0;
 
+/// Twice the most rounding that was seen on paths that retrace large steps, over their squared gain.
+const ROUNDING: f64 = 10.0 * f64::EPSILON;
+
 /// The relative errors at which gains are sought, in turn, until they can be trusted.
 const PROBES: [f64; 4] = [0.03, 1e-3, 1e-6, 1e-9];
 const TRUSTED: f64 = 0.25;
@@ -125,7 +128,7 @@ impl<'a> Cutting<'a> {
                 for (&path, norm) in pending.iter().zip(norms) {
                     let gain = self.steps[path].iter().map(|step| step.gain).fold(1.0, f64::max);
                     // Each cell's rounding is amplified by the gains of both its steps.
-                    if gain * gain * f64::EPSILON > tolerance {
+                    if gain * gain * ROUNDING > tolerance {
                         return Err(self.lost_to_rounding(path));
                     }
                     self.largest = self.largest.max((norm * norm).value());

@@ -154,12 +154,12 @@ def test_a_narrow_bandwidth_overflows_unless_normalized(rng):
     np.testing.assert_allclose(got, [1, 0], atol=0.01)
 
 
-@pytest.mark.parametrize("height", [4, 6, 8, 12, 30, 300])
+@pytest.mark.parametrize("height", [4, 5, 7, 12, 30, 300])
 def test_a_spike_is_right_or_refused(height):
     """A spike that is retraced leaves the signature as it was."""
     plain = np.array([[0, 0], [1, 0.5], [1.5, -1.0]])
     spiked = np.insert(plain, 2, [plain[1] + [0, height], plain[1]], axis=0)
-    if height > 6:
+    if height > 5:
         with pytest.raises(InvalidValue, match=r"x has stream 1.*out and back.*scale the values"):
             kernels.gram([plain, spiked], normalize=True)
     else:
