@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from streamsig._kernels.settings import TOLERANCE, KernelSettings
 from streamsig._streams.container import Streams
 from streamsig._streams.layout import Layout
 from streamsig._streams.tally import Tally
@@ -26,13 +27,14 @@ with needs("dask"):
     import pyarrow as pa
     from dask.delayed import Delayed, delayed
 
+    from streamsig._cluster.gram import blocked_gram
     from streamsig._cluster.tables import LongTable, read_partition, read_with_targets
     from streamsig._transforms.tables import check_in_parts, feature_table, row_keys
 
 if TYPE_CHECKING:
     from streamsig.learn import ESRegressor
 
-__all__ = ["expected_signature", "fit", "logsignature", "signature"]
+__all__ = ["expected_signature", "fit", "gram", "logsignature", "signature"]
 
 _MERGED_AT_ONCE = 8
 
@@ -123,6 +125,32 @@ def expected_signature(x: Collection, depth: int, *, embed: Embed = (), **layout
         [delayed(_unless_empty)(partial(running_mean, settings), part) for part in parts]
     )
     return da.from_delayed(mean.value.astype(sample.dtype), sample.shape[-1:], sample.dtype)
+
+
+def gram(
+    x: da.Array,
+    y: da.Array | None = None,
+    *,
+    embed: Embed = (),
+    bandwidth: float | None = None,
+    depth: int | None = None,
+    normalize: bool = False,
+    tolerance: float = TOLERANCE,
+) -> da.Array:
+    """`streamsig.kernels.gram` of arrays ``(streams, points, channels)``, as a lazy matrix.
+
+    A block has at most 512 streams a side. With no `y`, half of the blocks are computed.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import streamsig.dask
+    >>> x = da.from_array([[[0], [1]], [[0], [3]]], chunks=1)
+    >>> streamsig.dask.gram(x, depth=1).compute()
+    array([[ 2.,  4.],
+           [ 4., 10.]])
+    """
+    return blocked_gram(KernelSettings.of(embed, bandwidth, depth, normalize, tolerance), x, y)
 
 
 def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
