@@ -62,6 +62,7 @@ nav:
   - Models:
       - learning.md
       - regression.md
+      - kernels.md
       - order-books.md
   - API reference:
       - reference/core.md

@@ -56,7 +56,8 @@ def their_distances(normal, new, depth):
     rows, new_rows = (ss.signature(x, depth, embed="time", n_jobs=1) for x in (normal, new))
     model = SignatureMahalanobisKNN()
     model.fit(signatures_train=rows)
-    return model.conformance(signatures_test=new_rows, n_neighbors=min(20, len(rows)))
+    with np.errstate(invalid="ignore"):  # it divides by zero for a copy of a normal stream
+        return model.conformance(signatures_test=new_rows, n_neighbors=min(20, len(rows)))
 
 
 def auc(is_anomaly, distances):
@@ -75,6 +76,9 @@ def anomalies():
         ]
         row(name, *np.round(np.mean(aucs, axis=0), 3))
 
+
+def detector_speed():
+    detectors = our_distances, their_distances
     table("Fit, and score 1,000", "streams", "AUC", "its AUC", "ms", "the package", "ratio")
     rng = np.random.default_rng(0)
     for count in (2000, 10_000, 20_000):
@@ -125,7 +129,7 @@ def simulator():
         row(rival.__name__ if rival else "other months", trials, *np.sum(rejected, axis=0))
 
 
-PARTS = {part.__name__: part for part in (classify, anomalies, million, simulator)}
+PARTS = {part.__name__: part for part in (classify, anomalies, detector_speed, million, simulator)}
 
 
 def main(parts=PARTS):

@@ -103,8 +103,8 @@ CHAINS += [
 @pytest.mark.parametrize("embed", CHAINS, ids=str)
 def test_every_embedding(rng, embed):
     x, y = ([0.3 + np.abs(path) for path in ragged(rng, [2, 4, 3], 2, 0.2)] for _ in "xy")
-    check("mmd", x, y, rng, embed=embed, bandwidth=3.0)
-    check("gram", x, y, rng, embed=embed, depth=3)
+    check("mmd", x, y, rng, 1e-6, embed=embed, bandwidth=3.0)
+    check("gram", x, y, rng, 1e-6, embed=embed, depth=3)
 
 
 def test_gradients_are_of_the_kind_of_their_input(rng):

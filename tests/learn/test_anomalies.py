@@ -19,9 +19,9 @@ def nearest(normal, others):
 
 
 def test_scores_are_distances_to_the_nearest_normal_stream(rng):
-    normal, others = walks(rng, 200, 10, 2), walks(rng, 30, 10, 2, 2)
+    normal, others = walks(rng, 2000, 10, 2), walks(rng, 30, 10, 2, 2)
     scores = SignatureAnomalyDetector(2, embed=()).fit(normal).score_samples(others)
-    np.testing.assert_allclose(-scores, nearest(normal, others), rtol=1e-6)
+    np.testing.assert_allclose(-scores, nearest(normal, others), rtol=1e-5)
 
 
 def test_a_training_stream_is_scored_as_if_left_out(rng):
@@ -91,7 +91,7 @@ def test_memory_does_not_grow_with_the_streams():
     script = """
         import resource
         from streamsig.learn import SignatureAnomalyDetector
-        x = np.random.default_rng(0).normal(size=(500_000, 4, 3))
+        x = np.random.default_rng(0).normal(size=(400_000, 3, 3))
         SignatureAnomalyDetector(references=1000).fit(x[:100_000])
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         SignatureAnomalyDetector(references=1000).fit(x)

@@ -24,7 +24,7 @@ def blocked_gram(settings: KernelSettings, x: object, y: object) -> Any:
     if y is not None:
         return blockwise(partial(_block, settings), "ij", first, "ipc", second, "jqc")
     rows = np.arange(len(first))
-    places: Any = da.from_array(rows, first.chunks[:1])  # type: ignore[no-untyped-call]
+    places: Any = da.from_array(rows, first.chunks[:1])
     arrays = first, "ipc", first, "jpc", places, "i", places, "j"
     upper = blockwise(partial(_upper_block, settings), "ij", *arrays)
     return upper + upper.T
@@ -33,7 +33,7 @@ def blocked_gram(settings: KernelSettings, x: object, y: object) -> Any:
 def _in_blocks(x: object, name: str) -> Any:
     if not isinstance(x, da.Array | np.ndarray):
         raise InvalidType(f"{name} must be a Dask or NumPy array, not {type(x).__name__}")
-    streams: Any = da.asarray(x)  # type: ignore[no-untyped-call]
+    streams: Any = da.asarray(x)
     if streams.ndim != 3:
         raise InvalidValue(f"{name} must be (streams, points, channels), not {streams.shape}")
     if np.isnan(streams.shape).any():

@@ -19,7 +19,7 @@ from streamsig._utils.typing import Floats, Ints, Seed
 from streamsig.errors import InvalidValue
 from streamsig.learn._base import StreamEstimator
 
-# The variance, among standardized columns, of a direction in which normal streams never vary.
+# The least variance, among standardized columns, of a direction in which no normal stream varies.
 _NARROW = 1e-8
 # Directions with less are not kept: the references have no part in them.
 _FLAT = 1e-12
@@ -161,8 +161,11 @@ class SignatureAnomalyDetector(OutlierMixin, StreamEstimator):  # type: ignore[m
             variances = sizes**2 / count
         else:
             variances, axes = np.linalg.eigh(covariance / np.outer(self._scale, self._scale))
-        varies = variances > _FLAT
-        self._axes, self._widths = axes[:, varies], np.sqrt(variances[varies] + _NARROW)
+        # Chance alone makes the least variance of a small sample about this small.
+        chance, varies = max(count**-2.0, _NARROW), variances > _FLAT
+        # A direction is flat by nature only if there were streams to spare for it.
+        self._narrow = _NARROW if count > 2 * varies.sum() else chance
+        self._axes, self._widths = axes[:, varies], np.sqrt(variances[varies] + chance)
 
     def _whiten(self, rows: Floats) -> tuple[Floats, Floats]:
         """The whitened coordinates along the axes, and the squared distance across them."""
@@ -170,7 +173,7 @@ class SignatureAnomalyDetector(OutlierMixin, StreamEstimator):  # type: ignore[m
             standardized = ((rows - self._mean) / self._scale).clip(-_FARTHEST, _FARTHEST)
         along = standardized @ self._axes
         standardized -= along @ self._axes.T
-        return along / self._widths, _squares(standardized) / _NARROW
+        return along / self._widths, _squares(standardized) / self._narrow
 
     def _scores(self, rows: Floats) -> Floats:
         references, scores = self._references, np.empty(len(rows))
