@@ -18,6 +18,7 @@ __all__ = [
     "__version__",
     "are_alike",
     "lyndon_words",
+    "memory_limit",
     "merge_moments",
     "padded_bounds",
     "pool_views",
