@@ -128,6 +128,25 @@ def test_short_series_do_not_claim_certainty(rng, points, penalty):
     assert model.predict(rng.normal(size=50), return_std=True)[1].min() > 0.05
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("penalty", ["ridge", "lasso"])
+def test_a_horizon_that_leaves_no_rows_to_validate_on(rng, penalty):
+    model = ESForecaster(horizon=12, penalty=penalty).fit(rng.normal(size=20))
+    assert np.isinf(model.alpha_).all()
+    assert np.isfinite(model.forecast(return_std=True)).all()
+
+
+def test_an_input_is_used_beside_a_season(rng):
+    truth, series = seasonal(rng, 12, 700)
+    exog = rng.normal(size=700)
+    effect = 0.5 * np.roll(exog, 1)
+    model = ESForecaster().fit((series + effect)[:600], exog[:600])
+    mean, std = model.predict((series + effect)[:-1], exog[:-1], return_std=True)
+    assert model.period_ == 12
+    assert np.sqrt(np.mean((mean[-100:, 0] - (truth + effect)[600:]) ** 2)) < 0.25
+    assert np.mean(np.abs(mean[-100:, 0] - (series + effect)[600:]) < 1.96 * std[-100:, 0]) > 0.88
+
+
 def test_grid_search_finds_the_lags(rng):
     search = GridSearchCV(ESForecaster(depth=2), {"lags": [1, 3]}, cv=TimeSeriesSplit(3))
     assert search.fit(autoregression(rng, 1000, 0, 0, 0.8)).best_params_ == {"lags": 3}

@@ -190,7 +190,9 @@ def _fit_corrections(
     penalty_scale = np.ones(len(training.levels))
     linear = penalty_scale[: features.low.size].reshape(features.low.shape)
     linear[:-1], linear[-1, ~features.wandering] = _LINEAR_SCALE, _LINEAR_SCALE
-    if request.penalty == "ridge" and request.alpha is None:
+    # With too few rows to validate on, no penalty could be chosen, and ridge will decline.
+    validated = request.penalty is not None and request.alpha is None
+    if validated and (request.penalty == "ridge" or not any(summary.splits())):
         fitted = [choice.parameters for choice in choices]
         corrections = training.convincing_ridge(summary, penalty_scale, fitted)
     else:

@@ -46,7 +46,8 @@ class Scale:
         bend, unit = self.bend[channel], self.unit[channel]
         if not bend:
             return scaled * unit + self.center[channel], float(unit)
-        inside = np.maximum(scaled, np.log1p(bend * self.lowest[channel]) / bend)
+        # The upper end only keeps a wild forecast finite.
+        inside = scaled.clip(np.log1p(bend * self.lowest[channel]) / bend, 100 / bend)
         slope = np.exp(bend * inside)
         values = (slope - 1) / bend + (scaled - inside) * slope
         return values * unit + self.center[channel], slope * unit

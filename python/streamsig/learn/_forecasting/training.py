@@ -60,18 +60,24 @@ class Training:
         Each channel's targets are the errors of so many `fitted` numbers. Those have seen the
         validation blocks, which gives zero a start that the regression need not make up.
         """
-        errors = validation_errors(summary, penalty_scale)
-        tested = [summary.parts[part] for _, parts in summary.splits() for part in parts]
-        of_zero = sum(np.square(part.about(0 * part.mean)).sum(axis=0) for part in tested)
-        tiny, count = np.finfo(float).tiny, self._folds.tested()
-        of_zero = np.broadcast_to(of_zero, summary.parts[0].mean.shape)[summary.width :]
-        gains = count * (np.log(of_zero + tiny) - np.log(errors + tiny)) - _STEP_COST
-        totals = gains.reshape(len(RIDGE_GRID), self.horizon, -1).cumsum(axis=1)
-        alphas = np.full(totals.shape[1:], np.inf)
-        for channel, total in enumerate(np.moveaxis(totals, -1, 0)):
+        gains = self._gains(summary, penalty_scale).reshape(len(RIDGE_GRID), self.horizon, -1)
+        alphas = np.full(gains.shape[1:], np.inf)
+        for channel, gain in enumerate(np.moveaxis(gains, -1, 0)):
             # Later steps see the same values again, so only the first is evidence.
-            if total[:, 0].max() + _STEP_COST > max(_CLEARLY - _START * fitted[channel], 0):
-                best, last = np.unravel_index(total.argmax(), total.shape)
+            if gain[:, 0].max() > max(_CLEARLY - _START * fitted[channel], 0):
+                totals = (gain - _STEP_COST).cumsum(axis=1)
+                best, last = np.unravel_index(totals.argmax(), totals.shape)
                 alphas[: last + 1, channel] = summary.rows * RIDGE_GRID[best]
         linear = solve(summary, alpha=alphas.ravel(), penalty_scale=penalty_scale)
         return replace(linear, level=linear.level * np.isfinite(linear.alpha))
+
+    def _gains(self, summary: Summary, penalty_scale: Floats) -> Floats:
+        """For each penalty and target, twice the log-likelihood gained over predicting zero."""
+        errors = validation_errors(summary, penalty_scale)
+        tested = [summary.parts[part] for _, parts in summary.splits() for part in parts]
+        if not tested:
+            return np.zeros(errors.shape)
+        targets = np.vstack([part.about(0 * part.mean)[:, summary.width :] for part in tested])
+        of_zero, tiny = np.square(targets).sum(axis=0), np.finfo(float).tiny
+        gains: Floats = self._folds.tested() * (np.log(of_zero + tiny) - np.log(errors + tiny))
+        return gains

@@ -8,7 +8,7 @@ _DEEPEST_DEFAULT = 4
 # Features times the rows that a fit keeps of them, which are no more than the features.
 _MOST_VALUES = 1 << 27
 # A fit holds about so many copies of a chunk of features at once.
-_COPIES = 6
+_COPIES = 5
 
 
 def resolve_depth(depth: int | None, letters: int, rows: int, default_width: int) -> int:
