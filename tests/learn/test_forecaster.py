@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, TimeSeriesSplit
 import streamsig as ss
 from streamsig._samples import features as sample_features
 from streamsig.learn import ESForecaster
-from streamsig.learn._forecasting import arima
+from streamsig.learn._forecasting import arima, memory
 from streamsig.learn._least_squares.summary import Folds
 
 
@@ -188,6 +188,22 @@ def test_the_variance_has_a_long_memory(rng):
         for side in ("falls", "rises")
     )
     assert falls > 2 * rises
+
+
+def test_the_terms_of_the_variance_are_those_of_fading_signatures(rng):
+    surprises, fade = rng.normal(size=400), 0.5 ** (1 / 8)
+    terms = dict(zip(memory.TERMS, memory._terms(surprises)[-1], strict=True))
+
+    def level_two(steps, half_life):
+        path = np.r_[0, steps.cumsum()]
+        return ss.signature(path, 2, embed="lead_lag", window=ss.Fading(half_life))[-1, 2:]
+
+    # Squares fade twice as fast as the steps.
+    _, lead_lag, lag_lead, _ = level_two(np.minimum(surprises, 0), 16)
+    variation = lead_lag - lag_lead
+    assert terms["falls squared, half-life 8"] == pytest.approx(2 * (1 - fade) * variation)
+    net = terms["net fall squared, half-life 8"] + terms["net rise squared, half-life 8"]
+    assert net == pytest.approx(4 * (1 - fade**2) * level_two(surprises, 8)[0])
 
 
 def test_the_variance_of_returns_goes_back_to_its_mean(rng):
