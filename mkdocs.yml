@@ -56,6 +56,7 @@ nav:
       - rust.md
   - Data:
       - streams.md
+      - feature-sets.md
       - files.md
       - dask.md
       - order-book-streams.md

@@ -5,6 +5,8 @@ its events. Estimators are in `streamsig.learn`.
 """
 
 from streamsig import algebra, errors, kernels
+from streamsig._feature_sets.feature_set import FeatureSet
+from streamsig._feature_sets.live import LiveFeatures
 from streamsig._native import __version__
 from streamsig._stored.state import publish
 from streamsig._streams.container import Streams
@@ -34,8 +36,10 @@ __all__ = [
     "Dyadic",
     "Expanding",
     "Fading",
+    "FeatureSet",
     "Intervals",
     "LeadLag",
+    "LiveFeatures",
     "Log",
     "RunningExpectedSignature",
     "RunningSignature",

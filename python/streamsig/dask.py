@@ -10,9 +10,9 @@ import numpy as np
 from streamsig._kernels.settings import TOLERANCE, KernelSettings
 from streamsig._streams.container import Streams
 from streamsig._streams.layout import Layout
-from streamsig._streams.tally import Tally
 from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.forward import compute_rows
+from streamsig._transforms.recipe import Recipe
 from streamsig._transforms.running import running_mean
 from streamsig._transforms.settings import Settings
 from streamsig._utils.checks import checking
@@ -23,13 +23,11 @@ from streamsig.errors import InvalidType, InvalidValue
 with needs("dask"):
     import dask.array as da
     import dask.dataframe as dd
-    import pandas as pd
-    import pyarrow as pa
     from dask.delayed import Delayed, delayed
 
+    from streamsig._cluster.features import feature_frame
     from streamsig._cluster.gram import blocked_gram
     from streamsig._cluster.tables import LongTable, read_partition, read_with_targets
-    from streamsig._transforms.tables import check_in_parts, feature_table, row_keys
 
 if TYPE_CHECKING:
     from streamsig.learn import ESRegressor
@@ -111,7 +109,7 @@ def expected_signature(x: Collection, depth: int, *, embed: Embed = (), **layout
     """
     settings = Settings.of(depth, embed=embed)
     if _is_frame(x, layout):
-        table = _long_table(x, layout)
+        table = LongTable(x, _as_layout(layout))
         parts, sample = (
             table.map(read_partition, settings),
             compute_rows(settings, table.no_streams),
@@ -194,7 +192,7 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
             raise InvalidType("with a dataframe, y must be the name of the column of targets")
         if y not in X.columns:
             raise InvalidValue(f"X has no column {y!r}; its columns are {list(X.columns)}")
-        pairs = _long_table(X, layout, y).map(partial(read_with_targets, y), settings)
+        pairs = LongTable(X, _as_layout(layout), y).map(partial(read_with_targets, y), settings)
         parts = [(pair[0], pair[1]) for pair in pairs]
     else:
         X, y = _whole_streams(X if X.ndim != 2 else X[..., None], settings), da.asarray(y)
@@ -217,12 +215,10 @@ def _is_frame(x: Any, layout: dict[str, Any]) -> bool:
 
 
 def _features(x: Any, settings: Settings, layout: dict[str, Any]) -> Any:
-    check_in_parts(settings)
-    if _is_frame(x, layout):
-        table, work = _long_table(x, layout), partial(_feature_frame, settings)
-        meta = work(table.no_rows, table.layout)[0]
-        parts = table.map(partial(work, meta=meta), settings)
-        return dd.from_delayed(parts, meta, verify_meta=False)
+    is_frame = _is_frame(x, layout)
+    recipe = Recipe.of(settings, _as_layout(layout))
+    if is_frame:
+        return feature_frame(recipe, x)
     x = _whole_streams(x, settings)
     sample = compute_rows(settings, np.zeros((0, *x.shape[-2:]), x.dtype))
     row, lead = sample.shape[1:], x.ndim - 2
@@ -255,27 +251,9 @@ def _whole_streams(x: Any, settings: Settings) -> Any:
     return x.rechunk({**leading, x.ndim - 2: -1, x.ndim - 1: -1})
 
 
-def _long_table(x: Any, layout: dict[str, Any], target: str | None = None) -> LongTable:
+def _as_layout(layout: dict[str, Any]) -> Layout:
     with checking("an argument"):
-        checked = Layout.of(**layout)
-    return LongTable(x, checked, target)
-
-
-def _feature_frame(
-    settings: Settings, frame: pd.DataFrame, layout: Layout, meta: pd.DataFrame | None = None
-) -> tuple[pd.DataFrame, Tally]:
-    streams, tally = read_partition(frame, layout)
-    if meta is not None and not len(streams):
-        return meta, tally
-    keys = row_keys(settings, streams)
-    if "stream" in keys and "stream" not in streams.keys:
-        keys = keys.drop(columns="stream")  # it counts within this partition only
-    # Dates come as objects, whose type Dask cannot tell from a table with no rows.
-    edges = [
-        name for name in keys.columns.intersection(["start", "end"]) if keys[name].dtype == object
-    ]
-    keys = keys.astype(dict.fromkeys(edges, pd.ArrowDtype(pa.date32())))
-    return feature_table(settings, streams, keys), tally
+        return Layout.of(**layout)
 
 
 def _accumulate(model: Any, X: Any, y: Any) -> Any:

@@ -225,7 +225,7 @@ def test_outputs_that_are_refused(ticks):
         (ValueError, "at least 100MB", {"memory": 4}),
         (ValueError, "ask for `log", {"basis": "words"}),
         (ValueError, "ask for `expected", {"label": "desk"}),
-        (ValueError, "no log or window", {"expected": True, "log": True}),
+        (ValueError, "no log, window", {"expected": True, "log": True}),
         (ValueError, "more than once", {"columns": ["x", "TIME"]}),
         (ValueError, "not numbers.*`columns", {"time": None}),
         (ValueError, "not a length of time", {"every": "soon"}),
@@ -259,11 +259,15 @@ def test_a_file_of_format_1_still_opens():
         "expected": False,
         "label": None,
     }
-    streams = ss.Streams(
-        [[1, 5], [2, 3], [6, 4]], [0, 3], channels=["price", "size"], times=[0, 1, 4]
+    stored = pd.read_parquet(FORMAT_1)
+    ticks = pd.DataFrame(
+        {"id": stored["id"][0], "t": [0, 1, 4], "price": [1, 2, 6], "size": [5, 3, 4]}
     )
-    served = SignatureTransformer.from_metadata(FORMAT_1).fit_transform(streams)
-    assert_allclose(served, pd.read_parquet(FORMAT_1).filter(like="L("), atol=1e-12)
+    pd.testing.assert_frame_equal(
+        ss.FeatureSet.load(FORMAT_1).table(ticks), stored, check_dtype=False
+    )
+    with pytest.raises(ValueError, match=r"FeatureSet\.load"):
+        SignatureTransformer.from_metadata(FORMAT_1)
 
 
 def test_a_transformer_from_metadata_is_ready_and_matches_channels_by_name(ticks):
@@ -322,7 +326,7 @@ def test_settings_that_cannot_be_read():
     pq.write_table(table, "plain.parquet")
     with pytest.raises(ValueError, match="no streamsig settings"):
         read_settings("plain.parquet")
-    later = {"streamsig": json.dumps({"format": 2, "version": "9.0"})}
+    later = {"streamsig": json.dumps({"format": 3, "version": "9.0"})}
     pq.write_table(table.replace_schema_metadata(later), "later.parquet")
     with pytest.raises(ValueError, match=r"streamsig 9\.0.*Upgrade"):
         read_settings("later.parquet")

@@ -199,6 +199,23 @@ def differing_words(result):
     return [result.words["word"], result.words["pvalue"]]
 
 
+def live_features():
+    windows = {"near": ss.Trailing("50s", exact=True), "far": ss.Fading("1m")}
+    features = ss.FeatureSet(
+        2, by="id", time="t", embed=[ss.Time(False), "scale"], missing="ffill", windows=windows
+    )
+    live = features.live()
+    live.update(TICKS[:10])
+    return features, live
+
+
+@case(live_features)
+def feature_set(pair):
+    features, live = pair
+    live.update(TICKS[10:])
+    return [features.table(TICKS)["far:S(time,a)"], live.values(), live.keys]
+
+
 @case(layers)
 def torch_layers(modules):
     import torch

@@ -12,6 +12,12 @@ def test_demo(example, capsys):
     assert "S(price,volume)" in printed
 
 
+def test_the_volatility_forecast_beats_the_last_value_and_is_the_same_live(example):
+    score, naive, gap = example("volatility_forecast").main(symbols=8, days=5)
+    assert score > naive > 0
+    assert gap < 1e-9
+
+
 def test_a_deeper_signature_recovers_the_path(example):
     gaps = example("invert_signature").main(depths=(2, 4, 5), points=30)
     assert Path("invert_signature.png").stat().st_size

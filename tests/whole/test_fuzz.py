@@ -80,6 +80,18 @@ def running_at(points, times, time, **settings):
     return copy.copy(signature).value_at(time)
 
 
+def feature_table(ticks, at, **settings):
+    return ss.FeatureSet(**settings).table(ticks, at)
+
+
+def live_table(first, ticks, at, keys, gone):
+    live = ss.FeatureSet(2, by="id", time="t", missing="ffill", windows=HORIZONS).live()
+    live.update(first)
+    live.update(ticks)
+    live.forget(gone)
+    return copy.copy(live).values(at, keys), live.table(at, keys)
+
+
 def running_mean(x, other, n_jobs, **settings):
     mean = ss.RunningExpectedSignature(**settings).update(x, n_jobs=n_jobs).merge(other)
     return mean.value, mean.standard_error
@@ -98,6 +110,7 @@ def case(function, **arguments):
     return function, arguments
 
 
+HORIZONS = {"near": ss.Trailing("1m"), "far": ss.Fading("5m")}
 CORE = {"x": X, "depth": 2, "embed": [], "n_jobs": None}
 DATA = {"X": MANY, "y": LABELS, "new": MANY, "n_jobs": 1}
 SPLITS = {"model": MODEL, "X": MANY, "y": LABELS, "test_size": 0.25, "groups": np.arange(24) // 2}
@@ -183,6 +196,25 @@ CASES = {
     ),
     "running_fading": case(
         running_at, embed=["scale"], half_life=2.5, points=VALUES, times=CLOCK, time=14.0
+    ),
+    "FeatureSet": case(
+        feature_table,
+        ticks=TABLE,
+        at=TABLE[["id", "t"]],
+        depth=2,
+        by="id",
+        time="t",
+        words=["S(a,b)"],
+        embed=["scale"],
+        windows=HORIZONS,
+    ),
+    "live": case(
+        live_table,
+        first=TABLE[:7],
+        ticks={name: TABLE[name][7:].to_numpy() for name in TABLE},
+        at=TABLE["t"][14],
+        keys=[2, 1],
+        gone=0,
     ),
     "running_mean": case(running_mean, **CORE, channels=2, other=ss.RunningExpectedSignature(2, 2)),
     "transformer": case(

@@ -48,10 +48,10 @@ class LongTable:
             frame = frame[[name for name in frame.columns if name in used]]
         self._frame = _by_key(frame, layout.by)
 
-    def map(self, work: Work, settings: Settings) -> list[Any]:
+    def map(self, work: Work, settings: Settings, *shared: object) -> list[Any]:
         """A lazy result for each partition. The last waits to judge the input as a whole."""
         lazy = delayed(partial(work, layout=self.layout), nout=2)
-        pairs = [lazy(part) for part in self._frame.to_delayed()]
+        pairs = [lazy(part, *shared) for part in self._frame.to_delayed()]
         results, tallies = map(list, zip(*pairs, strict=True))
         channels = channels_of(self.no_streams)
         return [*results[:-1], delayed(partial(_judged, settings, channels))(results[-1], tallies)]

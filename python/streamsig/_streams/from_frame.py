@@ -1,6 +1,7 @@
 """Streams from a long table."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,9 +32,14 @@ _BLOCK = 16_384  # rows whose channels are interleaved at a time, to stay in the
 
 def read_frame(table: TableLike, layout: Layout) -> tuple[Parts, Tally]:
     """See `Streams.from_frame`. It may be one part of an input, so losses are just counted."""
+    return read_points(table, layout)[:2]
+
+
+def read_points(table: TableLike, layout: Layout) -> tuple[Parts, Tally, Callable[[], SameTable]]:
+    """`read_frame`, and a function that gives the table's own key and time for each point."""
     by = layout.by
     frame = Frame(table, "frame", by + layout.time)
-    channels = {name: frame.floats(name) for name in _channel_columns(frame, layout)}
+    channels = {name: frame.floats(name) for name in channel_columns(frame, layout)}
     names, initial = as_channel_names(map(str, channels)), layout.initial_values(list(channels))
     (order, key_offsets), times = _placed_rows(frame, layout)
     values, stamps = _interleave(list(channels.values()), order), times.stamps if times else None
@@ -55,11 +61,16 @@ def read_frame(table: TableLike, layout: Layout) -> tuple[Parts, Tally]:
             never = np.logical_and.reduceat(gaps, offsets[:-1]).sum(axis=0)
             lacking += Counter(dict(zip(names, never.tolist(), strict=True)))
         values = values.compress(complete, axis=0)
+        order = np.flatnonzero(complete) if order is None else order[complete]
         stamps = None if stamps is None else stamps[complete]
 
     def describe(chosen: Mask, **more: Array) -> SameTable:
         bounds = {name: edge.filter(chosen) for name, edge in edges.items()}
         return frame.take(by, first_rows[chosen], {"n_points": lengths[chosen], **bounds, **more})
+
+    def point_keys() -> SameTable:
+        rows = np.arange(len(values)) if order is None else order
+        return frame.take([*dict.fromkeys(by + layout.time)], rows, {})
 
     kept = lengths > 0
     reason = "a channel has had no value" if layout.missing == "ffill" else "no row is complete"
@@ -73,10 +84,10 @@ def read_frame(table: TableLike, layout: Layout) -> tuple[Parts, Tally]:
         dropped=describe(~kept, reason=np.full((~kept).sum(), reason)),
         origin=origin._replace(time=times.columns, type=times.type) if times else origin,
     )
-    return parts, Tally(int(kept.sum()), len(values), int((~kept).sum()), lacking)
+    return parts, Tally(int(kept.sum()), len(values), int((~kept).sum()), lacking), point_keys
 
 
-def _channel_columns(table: Frame, layout: Layout) -> list[Column]:
+def channel_columns(table: Frame, layout: Layout) -> list[Column]:
     taken, names = layout.by + layout.time, layout.columns
     for name in taken:
         table.column(name)

@@ -26,7 +26,8 @@ class Frame:
     def __init__(self, native: Any, name: str, wanted: Iterable[Column] = ()) -> None:
         if nw.dependencies.is_polars_lazyframe(native):
             native = native.collect()
-        elif nw.dependencies.is_pandas_dataframe(native):
+        indexed = native if nw.dependencies.is_pandas_dataframe(native) else None
+        if indexed is not None:
             levels = [n for n in wanted if n in native.index.names and n not in native.columns]
             native = native.reset_index(list(dict.fromkeys(levels))) if levels else native
         elif isinstance(native, np.ndarray) and native.dtype.names:
@@ -41,6 +42,7 @@ class Frame:
                 f"{type(native).__name__}. Load a lazy one with its collect() or compute()"
             )
         self.frame: Any = frame  # Narwhals' types allow only text as names
+        self.original: SameTable = frame.to_native() if indexed is None else indexed
         self.name = name
         self.names: list[Column] = list(frame.columns)
         self._positions = {column: position for position, column in enumerate(self.names)}

@@ -242,6 +242,11 @@ def uses_times(embed: Embed) -> bool:
     return any(isinstance(embedding, Time | TimeJoined) for embedding in as_chain(embed))
 
 
+def can_run(chain: tuple[Embedding, ...]) -> bool:
+    """Whether a running signature can follow it: `CumSum` follows nothing but `Log`."""
+    return CumSum() not in [each for each in chain if not isinstance(each, Log)][1:]
+
+
 def as_chain(embed: Embed) -> tuple[Embedding, ...]:
     """`embed` as a tuple of embeddings."""
     if embed is None:

@@ -1,7 +1,7 @@
 """Saying whose each row of windowed features is."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from streamsig._streams.batch import StreamsLike, as_streams
 from streamsig._streams.container import Streams, parts_of
 from streamsig._streams.parts import Origin
 from streamsig._time.durations import SECOND, as_seconds
-from streamsig._time.stamps import Stamps, elapsed, is_dated
+from streamsig._time.stamps import Stamps, TimeType, elapsed, is_dated
 from streamsig._utils.typing import Array, Column, Ints, SameTable
 from streamsig._windows.queries import read_queries
 from streamsig._windows.rules import Trailing, Window, window_bounds
@@ -68,14 +68,16 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
         some = stop > start
         starts = queries.stamps.astype(np.result_type(stamps, queries.stamps))
         starts[some] = stamps[streams.offsets[stream[some]] + start[some]]
-        starts = _opened(window, starts, queries.stamps)
+        starts = opening_times(window, starts, queries.stamps)
         columns |= {"stream": queries.streams, "start": starts, "end": queries.stamps}
         columns["last_time"] = last_times(streams, stream, stop)
         if queries.table is not None:
-            return _as_table(queries.table, queries.by, np.arange(len(stream)), columns, origin)
+            return _as_table(
+                queries.table, queries.by, np.arange(len(stream)), columns, origin, window
+            )
     elif stamps is not None:
         ends = stamps[streams.offsets[stream] + stop - 1]
-        columns["start"] = _opened(window, stamps[streams.offsets[stream] + start], ends)
+        columns["start"] = opening_times(window, stamps[streams.offsets[stream] + start], ends)
         columns["end"] = ends
 
     keys = streams.keys if len(streams) or at is None else None
@@ -88,7 +90,7 @@ def window_keys(x: StreamsLike, window: Window) -> SameTable:
         # Every point is scaled by its whole stream, so nothing is known before that ends.
         del columns["end"]
     names = [name for name in table.names if name == "stream" or name not in columns]
-    return _as_table(table, names, stream, columns, origin)
+    return _as_table(table, names, stream, columns, origin, window)
 
 
 def last_times(streams: Streams, stream: Ints, stop: Ints) -> Array:
@@ -108,11 +110,13 @@ def with_gaps(times: Array) -> Array:
     return np.where(np.ma.getmask(times), gap, np.asarray(times))
 
 
-def _opened(window: Window, firsts: Stamps, ends: Stamps) -> Stamps:
+def opening_times(window: Window, firsts: Stamps, ends: Stamps) -> Stamps:
     """When the windows start, from the times of their first points."""
     if not (isinstance(window, Trailing) and window.exact):
         return firsts
     seconds = as_seconds(window.duration) or np.inf
+    if not is_dated(ends) and np.isfinite(seconds) and not seconds.is_integer():
+        firsts, ends = firsts.astype(float), ends.astype(float)
     late = elapsed(ends, firsts) > seconds * (SECOND if is_dated(ends) else 1)
     if not late.any():
         return firsts
@@ -121,14 +125,30 @@ def _opened(window: Window, firsts: Stamps, ends: Stamps) -> Stamps:
     return np.where(late, ends - (int(seconds) if seconds.is_integer() else seconds), firsts)
 
 
+def opening_column(window: Window, starts: Stamps, kind: TimeType) -> object:
+    """An Arrow array of a type that holds any start, so that the parts of a file agree."""
+    from streamsig._tables.times import bucket_type, time_column
+
+    if isinstance(window, Trailing) and window.exact and is_dated(starts):
+        nanos = (as_seconds(window.duration) or np.inf) * SECOND
+        kind = bucket_type(kind, f"{max(round(nanos), 1)}ns") if nanos < 2**62 else kind
+    return time_column(starts, kind)
+
+
 def _as_table(
-    table: "Frame", names: Sequence[Column], rows: Ints, columns: dict[str, Array], origin: Origin
+    table: "Frame",
+    names: Sequence[Column],
+    rows: Ints,
+    columns: dict[str, Any],
+    origin: Origin,
+    window: Window,
 ) -> SameTable:
     from streamsig._tables.times import time_column
 
     if origin.type:
-        times = {"start", "end", "last_time"} & columns.keys()
+        times = {"end", "last_time"} & columns.keys()
         columns = columns | {name: time_column(columns[name], origin.type) for name in times}
+        columns["start"] = opening_column(window, columns["start"], origin.type)
     # A key that is itself called "stream" says as much as the number.
     return table.take(names, rows, {n: x for n, x in columns.items() if n not in names})
 

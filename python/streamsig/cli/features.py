@@ -9,6 +9,7 @@ from typer import BadParameter, Option
 
 from streamsig._streams.layout import Initial
 from streamsig._transforms.embeddings import EMBEDDINGS
+from streamsig._transforms.recipe import Windows
 from streamsig._windows.rules import WINDOWS
 from streamsig.cli._options import (
     ColumnNames,
@@ -32,6 +33,9 @@ Examples:
       --time time --columns bid,ask --every 30m --missing ffill --depth 4 \\
       --log --embed time:normalize=false,lead_lag:bid
   streamsig features walks.npy -o windows.csv --depth 2 --window sliding:20:5
+  streamsig features ticks/ -o train.parquet --by symbol --time time --depth 3 \\
+      --embed log,scale --window 5m=trailing:5m --window day=fading:6h \\
+      --at labels.parquet
   streamsig features trials/ -o means.csv --by trial --time t --depth 3 \\
       --expected --label outcome
 
@@ -72,7 +76,16 @@ def features(
         Literal["lyndon", "words", "tensor"], Option(help="The coordinates of log-signatures.")
     ] = "lyndon",
     embed: Annotated[list[str] | None, _text("NAME,...", "Embeddings, left to right.")] = None,
-    window: Annotated[str | None, _text("NAME", "Write a row for each window.")] = None,
+    words: Annotated[
+        list[str] | None, Option("--word", metavar="NAME", help="Only this column; may repeat.")
+    ] = None,
+    window: Annotated[
+        list[str] | None,
+        _text("[NAME=]SPEC", "Write a row for each window. With names, it may repeat."),
+    ] = None,
+    at: Annotated[
+        str | None, _text("FILE", "Labels: write a row for each, from strictly earlier ticks.")
+    ] = None,
     expected: Annotated[bool, Option("--expected", help="Write the mean signature.")] = False,
     label: Annotated[str | None, _text("COL", "With --expected: a mean for each value.")] = None,
     time_unit: TimeUnit = None,
@@ -117,7 +130,9 @@ def features(
         log=log,
         basis=basis,
         embed=[parse_spec(text, EMBEDDINGS, "--embed") for text in split_commas(embed)],
-        window=None if window is None else parse_spec(window, WINDOWS, "--window"),
+        words=words or None,
+        windows=_windows(window or []),
+        at=at,
         expected=expected,
         label=label,
         time_format=time_format,
@@ -154,6 +169,21 @@ def _report(summary: "Summary", output: str, seconds: float, quiet: bool) -> Non
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _windows(items: list[str]) -> Windows:
+    """One window, or some by name. An ``=`` after a kind and a colon belongs to an argument."""
+    named = {}
+    for item in items:
+        name, _, spec = item.partition("=")
+        if not spec or (name.partition(":")[0].lower() in WINDOWS and ":" in name):
+            if len(items) > 1:
+                raise BadParameter(f"name each of several, as in a={item}", param_hint="--window")
+            return parse_spec(item, WINDOWS, "--window")
+        if name in named:
+            raise BadParameter(f"{name!r} names two windows", param_hint="--window")
+        named[name] = parse_spec(spec, WINDOWS, "--window")
+    return named or None
 
 
 def _initial(items: list[str]) -> Initial:

@@ -1,25 +1,29 @@
 """`write_features`: its arguments checked, and the parts put together."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard, cast
 
-from streamsig._disk.paths import Inputs
+from streamsig._disk.paths import Inputs, find_files
 from streamsig._disk.replacing import replacing
 from streamsig._stored.state import Stored
 from streamsig._streams.container import from_parts
 from streamsig._streams.from_frame import read_frame
 from streamsig._streams.layout import Initial, Layout
+from streamsig._transforms.columns import compute_columns
 from streamsig._transforms.embeddings import Embed
-from streamsig._transforms.forward import compute_rows
-from streamsig._transforms.settings import Settings
-from streamsig._transforms.tables import check_in_parts
-from streamsig._utils.typing import Columns, Duration, Names, StrPath
+from streamsig._transforms.names import names_for
+from streamsig._transforms.recipe import Recipe, Windows
+from streamsig._transforms.settings import Settings, Words
+from streamsig._utils.typing import Columns, Duration, Names, StrPath, TableLike
 from streamsig._windows.rules import Window
 from streamsig.errors import InvalidValue
+from streamsig.files._read.labels import read_labels
 from streamsig.files._read.rows import FileOptions, Rows
 from streamsig.files._run.budget import Budget
 from streamsig.files._run.job import Job
+from streamsig.files._run.labels import Labels
 from streamsig.files._run.progress import RowProgress
 from streamsig.files._run.workers import workers
 from streamsig.files._write.metadata import as_metadata
@@ -72,7 +76,10 @@ def write_features(
     log: bool = False,
     basis: str = "lyndon",
     embed: Embed = (),
+    words: Words = None,
     window: Window | None = None,
+    windows: Windows = None,
+    at: TableLike | Inputs | None = None,
     expected: bool = False,
     label: str | None = None,
     time_format: str | None = None,
@@ -87,7 +94,8 @@ def write_features(
 ) -> Summary:
     r"""Compute the features of the streams in files of any size, and write them to a file.
 
-    This is ``streamsig features``. The output appears whole or not at all, sorted by key.
+    This is ``streamsig features``, and `FeatureSet.write` with its settings spelled out. The output
+    appears whole or not at all, sorted by key.
 
     Parameters
     ----------
@@ -97,8 +105,13 @@ def write_features(
     output : path
         Ends in ``.parquet``, ``.csv`` or ``.npy``. Only Parquet keeps the settings, and ``.npy``
         has no keys.
-    depth, embed, window, n_jobs
+    depth, embed, words, window, n_jobs
         As in `streamsig.signature`.
+    windows : dict of str to window, optional
+        Several windows by name, as in `streamsig.FeatureSet`.
+    at : table, path or list of paths, optional
+        Labels, with the columns `by` and `time`. The output then has their rows, order and columns,
+        with features from strictly earlier ticks. They must fit in a quarter of `memory`.
     by, time, columns, every, missing, initial, time_unit
         As in `streamsig.Streams.from_frame`. Letter case and spaces in names do not matter.
     tz : str, optional
@@ -145,29 +158,38 @@ def write_features(
     "a",2,3,4.5
     "b",1,0,0
     """
-    settings = check_in_parts(Settings.of(depth, log=log, basis=basis, embed=embed, window=window))
-    budget, layout = (
-        Budget.of(memory),
-        Layout.of(by, time, columns, every, missing, initial, time_unit),
-    )
-    if expected and (log or window is not None):
-        raise InvalidValue("`expected` is the mean of whole signatures; it takes no log or window")
+    settings = Settings.of(depth, log=log, basis=basis, embed=embed, window=window, words=words)
+    layout = Layout.of(by, time, columns, every, missing, initial, time_unit)
+    recipe, budget = Recipe.of(settings, layout, windows), Budget.of(memory)
+    recipe = recipe if at is None else recipe.asked("`at`")
+    if expected and (log or recipe.windows or words is not None):
+        raise InvalidValue(
+            "`expected` is the mean of whole signatures; it takes no log, window, words or `at`"
+        )
     if label is not None and not expected:
         raise InvalidValue("`label` groups expected signatures; ask for `expected` too")
     check_name(Path(output))
     options = FileOptions(time_format, decimal, encoding, names, tz)
     rows = Rows(inputs, layout, options, label, any_clock=every is None)
+    recipe, paths = recipe._replace(layout=rows.layout), [source.path for source in rows.sources]
     # On no rows, so that bad settings are refused before any long reading or sorting.
     nothing = from_parts(read_frame(rows.schema.empty_table(), rows.layout)[0])
-    width = compute_rows(settings, nothing, n_jobs).shape[-1]
+    width = compute_columns(recipe, nothing, n_jobs=n_jobs).features.shape[1]
+    width = len(names_for(settings, tuple(rows.columns))) if expected else width
     budget.check_width(width)
-    metadata = as_metadata(settings, rows.layout, expected=expected, label=label, tz=tz)
+    if _is_paths(at):
+        paths += find_files(at)
+        at = read_labels(at, rows.layout, options, budget.labels)
+    labels = (
+        None if at is None else Labels(recipe, nothing, cast(TableLike, at), budget.rows(width))
+    )
+    metadata = as_metadata(recipe, at is not None, expected=expected, label=label, tz=tz)
     with (
-        replacing(output, overwrite=overwrite, inputs=[s.path for s in rows.sources]) as draft,
+        replacing(output, overwrite=overwrite, inputs=paths) as draft,
         workers(scheduler, budget.pending_chunks) as run,
         RowProgress(progress) as bar,
     ):
-        job = Job(rows, settings, expected, label, budget, draft.parent, n_jobs, run, bar)
+        job = Job(rows, recipe, labels, expected, label, budget, draft.parent, n_jobs, run, bar)
         written = job.write(
             lambda tables: write_tables(
                 tables, draft, Path(output), width, metadata, budget.row_group(width)
@@ -176,10 +198,15 @@ def write_features(
         return _summary(job, written)
 
 
+def _is_paths(at: object) -> TypeGuard[Inputs]:
+    items = at if isinstance(at, list | tuple) and at else [at]
+    return all(isinstance(item, str | PathLike) for item in items)
+
+
 def _summary(job: Job, written: int) -> Summary:
     """Also refuses what only the whole input shows to be a mistake."""
     rows, tally, channels = job.counts["rows"], job.tally, tuple(job.rows.columns)
-    job.settings.judge(tally, channels)
+    job.recipe.horizons()[0].judge(tally, channels)
     if not tally.streams:
         cause = "every row has a missing value" if rows else "the input has no rows"
         raise InvalidValue(f"there are no streams: {cause}")

@@ -16,7 +16,7 @@ from streamsig._samples.features import Band, Features, channel_ranges, chunks, 
 from streamsig._samples.labels import aligned
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams
-from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.embeddings import Embed, Scale
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.names import names_for
 from streamsig._transforms.settings import Settings, check_basis
@@ -90,26 +90,39 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
 
     @classmethod
     def from_metadata(cls, path: StrPath) -> Self:
-        """A transformer, ready for use, that computes the features of a Parquet feature file.
+        """A transformer, ready for use, whose rows are those of a Parquet feature file.
 
-        It takes streams that are cut as `streamsig.files.read_settings` tells. It joins a
-        stream's windows into one row, so with a window, `fit` it first to set their number.
+        It takes streams that are cut as `streamsig.files.read_settings` tells. A file whose rows
+        it cannot give, such as those of windows, is refused: `streamsig.FeatureSet.load` takes it.
         """
         from streamsig.files import read_settings
 
         settings = read_settings(path)
-        names = ("depth", "log", "basis", "embed", "window")
-        transformer = cls(**{name: settings[name] for name in names})
-        if transformer.window is None:
-            channels, times = settings["columns"], [0] if settings["time"] else None
-            transformer._start(
-                Streams(np.zeros((1, len(channels))), [0, 1], channels=channels, times=times)
+        others = {
+            "windows or labels": settings["window"] or settings.get("windows"),
+            "chosen words": settings.get("words"),
+            "scales": Scale() in settings["embed"],
+        }
+        for name in (name for name, has in others.items() if has):
+            raise InvalidValue(
+                f"{path} has {name}, so a transformer would not give its rows. Use "
+                f"streamsig.FeatureSet.load({str(path)!r})"
             )
-            if times and transformer._clock:
-                unit = settings.get("time_unit")
-                transformer._clock = ModelClock(True, None, settings["time"], unit)
-            transformer._constant = np.zeros(0, np.intp)
-            transformer._levels = transformer._slack = np.zeros(0)
+        if settings["expected"]:
+            raise InvalidValue(
+                f"{path} holds means of signatures, which no transformer or FeatureSet gives. Read "
+                "its settings with streamsig.files.read_settings"
+            )
+        transformer = cls(**{name: settings[name] for name in ("depth", "log", "basis", "embed")})
+        channels, times = settings["columns"], [0] if settings["time"] else None
+        transformer._start(
+            Streams(np.ones((1, len(channels))), [0, 1], channels=channels, times=times)
+        )
+        if times and transformer._clock:
+            unit = settings.get("time_unit")
+            transformer._clock = ModelClock(True, None, settings["time"], unit)
+        transformer._constant = np.zeros(0, np.intp)
+        transformer._levels = transformer._slack = np.zeros(0)
         return transformer
 
     def fit(self, X: StreamsLike, y: object = None) -> Self:

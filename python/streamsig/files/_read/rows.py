@@ -62,7 +62,7 @@ class Rows:
         )
         labels = [name for name in labels if name not in self.by]
         named = [*self.by, *labels, *self.time, *chosen]
-        self.sources = [_open(path, named, chosen, options) for path in find_files(inputs)]
+        self.sources = [open_source(path, named, chosen, options) for path in find_files(inputs)]
         if not self.by and any(source.stream_count is not None for source in self.sources):
             self._number_streams()
         self._keys = [*self.by, *labels]
@@ -164,7 +164,7 @@ class Rows:
             )
 
 
-def _open(path: Path, named: list[str], channels: list[str], options: FileOptions) -> Source:
+def open_source(path: Path, named: list[str], channels: list[str], options: FileOptions) -> Source:
     match format_of(path):
         case "csv":
             names = list(map(str, as_columns(options.names, "names")))

@@ -55,6 +55,14 @@ class Budget:
     def features(self) -> int:
         return min(self.total // 16, 256 << 20)
 
+    @property
+    def labels(self) -> int:
+        return self.total // 4
+
+    def rows(self, width: int) -> int:
+        """How many rows of so many features to compute at once."""
+        return max(1, self.features // (8 * width))
+
     def row_group(self, width: int) -> int:
         """Larger for wide files, since Parquet's footer grows with each group and column."""
         return min(max(self.features // 2, width << 18), self.total // 6)

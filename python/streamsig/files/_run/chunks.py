@@ -12,11 +12,12 @@ from streamsig._streams.container import Streams, points_of
 from streamsig._streams.from_frame import read_frame
 from streamsig._streams.layout import Layout
 from streamsig._tables.arrow import with_column
-from streamsig._transforms.settings import Settings
+from streamsig._transforms.recipe import Recipe
 from streamsig._utils.runs import fill_forward
 from streamsig._windows.rules import Slices, window_bounds
 from streamsig.errors import TooLarge
 from streamsig.files._run.order import Batches, checked
+from streamsig.files._run.replay import needs_replay
 
 
 def chunks(
@@ -99,16 +100,27 @@ def _cut(table: pa.Table, layout: Layout) -> tuple[pa.Table, pa.Table]:
 
 
 def pieces(
-    streams: Streams, keys: pa.Table, settings: Settings, max_rows: int
-) -> Iterator[tuple[Settings, Streams, pa.Table]]:
-    """The settings, streams and keys for each run of at most `max_rows` rows of features."""
+    streams: Streams, keys: pa.Table, recipe: Recipe, max_rows: int
+) -> Iterator[tuple[Recipe, Streams, pa.Table]]:
+    """The recipe, streams and keys for each run of at most `max_rows` rows of features.
+
+    A stream with more, whose rows `needs_replay`, comes whole and alone.
+    """
     if len(keys) <= max_rows:
-        yield settings, streams, keys
-    elif settings.window is None:
+        yield recipe, streams, keys
+    elif not recipe.windows:
         for first in range(0, len(keys), max_rows):
-            yield settings, streams[first : first + max_rows], keys.slice(first, max_rows)
+            yield recipe, streams[first : first + max_rows], keys.slice(first, max_rows)
+    elif needs_replay(recipe):
+        offsets, first = streams.offsets, 0
+        while first < len(streams):
+            end = max(
+                int(np.searchsorted(offsets, offsets[first] + max_rows, "right")) - 1, first + 1
+            )
+            yield recipe, streams[first:end], keys[offsets[first] : offsets[end]]
+            first = end
     else:
-        owners, starts, stops = window_bounds(streams, settings.window)
+        owners, starts, stops = window_bounds(streams, recipe.windows[0])
         first = 0
         while first < len(keys):
             end = min(first + max_rows, len(keys))
@@ -122,7 +134,7 @@ def pieces(
                 low, high = starts[first:end].min(), stops[first:end].max()
                 window = Slices(starts[first:end] - low, stops[first:end] - low)
                 part = points_of(streams, slice(*(streams.offsets[owner] + [low, high])))
-                yield settings._replace(window=window), part, keys.slice(first, end - first)
+                yield recipe.with_window(window), part, keys.slice(first, end - first)
             else:
-                yield settings, streams[owner : owners[end - 1] + 1], keys.slice(first, end - first)
+                yield recipe, streams[owner : owners[end - 1] + 1], keys.slice(first, end - first)
             first = end

@@ -18,11 +18,10 @@ from streamsig._streams.layout import Layout
 from streamsig._streams.tally import Tally
 from streamsig._tables.arrow import changes, with_column
 from streamsig._transforms.names import names_for
+from streamsig._transforms.recipe import Recipe
 from streamsig._transforms.running import RunningExpectedSignature, running_mean
-from streamsig._transforms.settings import Settings
-from streamsig._transforms.tables import feature_table, with_features
+from streamsig._transforms.tables import feature_table, read_keyed, with_features
 from streamsig._utils.threads import thread_count
-from streamsig._windows.keys import window_keys
 from streamsig._windows.rules import window_bounds
 from streamsig.errors import InvalidValue
 from streamsig.files._read.rows import Rows
@@ -30,15 +29,18 @@ from streamsig.files._run import long
 from streamsig.files._run.budget import Budget
 from streamsig.files._run.chunks import chunks, pieces
 from streamsig.files._run.codes import decoded, distinct_keys, encoded, long_keys
+from streamsig.files._run.labels import Labels
 from streamsig.files._run.order import Batches, OutOfOrder, ahead, checked, run_starts, sort
 from streamsig.files._run.progress import RowProgress
+from streamsig.files._run.replay import Replay, needs_replay
 from streamsig.files._run.workers import Run, Task
 
 
 @dataclass
 class Job:
     rows: Rows
-    settings: Settings
+    recipe: Recipe
+    labels: Labels | None
     expected: bool
     label: str | None
     budget: Budget
@@ -48,8 +50,17 @@ class Job:
     progress: RowProgress
 
     def __post_init__(self) -> None:
-        self.layout = self.rows.layout
-        self.names = names_for(self.settings, tuple(self.rows.columns))
+        self.layout, self.settings, channels = (
+            self.rows.layout,
+            self.recipe.settings,
+            tuple(self.rows.columns),
+        )
+        self.names = (
+            names_for(self.settings, channels)
+            if self.expected
+            else self.recipe.feature_names(channels)
+        )
+        self._max_rows = self.budget.rows(len(self.names))
         # The columns by which the rows of a key must ascend for `chunks` to cut among them.
         self._order_in_key = self.rows.time if self.layout.every is not None else []
         self.counts: Counter[str] = Counter()
@@ -75,7 +86,7 @@ class Job:
     def _from_grouped(self) -> Iterator[pa.Table]:
         """With each key's rows together, sorting the results can replace sorting the rows."""
         by, row_bytes = self.rows.by, 0 if self.expected else 8 * len(self.names)
-        if not by or self.settings.window is not None or row_bytes > self.budget.sorted_row:
+        if not by or self.recipe.windows or row_bytes > self.budget.sorted_row:
             raise OutOfOrder
         if self._long_keys():
             raise OutOfOrder
@@ -144,10 +155,12 @@ class Job:
     def _results(self, batches: Batches) -> Iterator[pa.Table]:
         batches = self.progress.count(batches, "Computing", self._total)
         is_cut = self.layout.every is not None
-        in_parts = not self.expected and not is_cut and long.can_take_parts(self.settings)
+        in_parts = not self.expected and not is_cut and long.can_take_parts(self.recipe)
         # The bounds and keys of a stream's windows outweigh its points.
-        limit = self.budget.stream // (1 if self.settings.window is None else 3)
+        limit = self.budget.stream // (3 if self.recipe.windows else 1)
         tables = chunks(batches, self.layout, self.budget.chunk, limit, in_parts)
+        if self.labels is not None:
+            return self.labels.tables(self.run(self._tasks(tables)), self.scratch)
         return self._means(tables) if self.expected else self.run(self._tasks(tables))
 
     def _streams(self, table: pa.Table, layout: Layout) -> Streams:
@@ -156,53 +169,74 @@ class Job:
         return from_parts(parts)
 
     def _tasks(self, tables: Iterable[pa.Table | Iterator[pa.Table]]) -> Iterator[Task]:
-        """Each gives a table with a row for each of some streams or windows."""
-        window = self.settings.window
+        """Each gives a table of some streams' or windows' rows, or else the rows of some labels."""
         for table in tables:
             if not isinstance(table, pa.Table):
                 yield from self._tasks_of_long(table)
-                continue
-            first = self.tally.streams
-            streams = self._streams(table, self.layout)
-            keys = streams.keys
-            if window is not None:
-                owners = window_bounds(streams, window)[0]
-                self.counts["short"] += len(streams) - int(np.count_nonzero(np.bincount(owners)))
-                keys = self._renumbered(window_keys(streams, window), first)
-            yield from self._bounded_tasks(streams, keys, self.settings)
+            elif self.labels is not None:
+                yield from self.labels.tasks(self._streams(table, self.layout), self.n_jobs)
+            else:
+                streams, keys, tally = read_keyed(self.recipe, table)
+                if self.recipe.windows and not self.recipe.by_clock:
+                    owners = window_bounds(streams, self.recipe.windows[0])[0]
+                    self.counts["short"] += len(streams) - int(
+                        np.count_nonzero(np.bincount(owners))
+                    )
+                keys = self._renumbered(keys)
+                self.tally += tally
+                yield from self._bounded_tasks(streams, keys, self.recipe)
 
     def _tasks_of_long(self, tables: Iterator[pa.Table]) -> Iterator[Task]:
-        own, has_rows = Tally(), False
+        own, has_rows, limit = Tally(), self.recipe.by_clock, self.budget.stream
+        replays = self.labels is None and needs_replay(self.recipe)
 
-        def parts() -> Iterator[Streams]:
+        def read() -> Iterator[tuple[Streams, pa.Table]]:
             nonlocal own
-            for part, tally in (read_frame(table, self.layout) for table in tables):
+            recipe = (
+                self.recipe
+                if replays
+                else Recipe.of(self.settings._replace(window=None), self.layout)
+            )
+            for part, keys, tally in (read_keyed(recipe, table) for table in tables):
                 own += tally
-                yield from [from_parts(part)] * tally.streams
+                yield from [(part, keys)] * tally.streams
 
-        if self.settings.window is not None:
-            for part, keys, settings in long.windows(parts(), self.settings, self.budget.stream):
-                keys, has_rows = self._renumbered(keys, self.tally.streams), True
-                yield from self._bounded_tasks(part, keys, settings)
-        elif has_rows := (row := long.whole(parts(), self.settings)) is not None:
+        parts = (part for part, _ in read())
+        if self.labels is not None:
+            yield from self.labels.tasks_of_long(parts, limit)
+        elif replays:
+            yield from self._replayed((part, self._renumbered(keys)) for part, keys in read())
+        elif self.recipe.windows:
+            for part, keys, recipe in long.windows(parts, self.recipe, limit):
+                has_rows = True
+                yield from self._bounded_tasks(part, self._renumbered(keys), recipe)
+        elif has_rows := (row := long.whole(parts, self.recipe)) is not None:
             yield partial(pa.table, row)
         self.tally += (
             Tally(1, own.points) if own.points else Tally(0, 0, 1, Counter(own.lacking.keys()))
         )
         self.counts["short"] += bool(own.points) and not has_rows
 
-    def _bounded_tasks(
-        self, streams: Streams, keys: pa.Table, settings: Settings
-    ) -> Iterator[Task]:
-        max_rows = max(1, self.budget.features // (8 * len(self.names)))
-        for own, part, rows in pieces(streams, keys, settings, max_rows):
-            yield partial(feature_table, own, part, rows, self.n_jobs)
+    def _bounded_tasks(self, streams: Streams, keys: pa.Table, recipe: Recipe) -> Iterator[Task]:
+        for own, part, rows in pieces(streams, keys, recipe, self._max_rows):
+            if len(rows) > self._max_rows:
+                yield from self._replayed([(part, rows)])
+            else:
+                yield partial(feature_table, own, part, rows, self.n_jobs)
 
-    def _renumbered(self, keys: pa.Table, first: int) -> pa.Table:
+    def _replayed(self, parts: Iterable[tuple[Streams, pa.Table]]) -> Iterator[Task]:
+        """Each row follows from the one before, so these are computed here and now."""
+        replay = None
+        for part, keys in parts:
+            replay = replay or Replay(self.recipe, part, self.budget.stream)
+            for table in replay.tables(part, keys, self._max_rows):
+                yield partial(pa.table, table)
+
+    def _renumbered(self, keys: pa.Table) -> pa.Table:
         """The keys of windows, with their streams counted through the whole input."""
-        if "stream" in self.rows.by:
+        if "stream" in self.rows.by or not self.recipe.windows or self.recipe.keyed_by_ticks:
             return keys
-        return with_column(keys, "stream", keys["stream"].to_numpy() + first)
+        return with_column(keys, "stream", keys["stream"].to_numpy() + self.tally.streams)
 
     def _means(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """One table, with the expected signature of each label's streams, or of all."""

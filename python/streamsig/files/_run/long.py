@@ -7,51 +7,39 @@ import pyarrow as pa
 
 from streamsig._streams.container import Streams, parts_of, points_of, replaced
 from streamsig._tables.arrow import with_column
-from streamsig._transforms.embeddings import CumSum
-from streamsig._transforms.names import names_for
-from streamsig._transforms.running import RunningSignature
-from streamsig._transforms.settings import Settings
-from streamsig._transforms.tables import with_features
-from streamsig._utils.typing import Reals
-from streamsig._windows.keys import window_keys
+from streamsig._transforms.embeddings import can_run
+from streamsig._transforms.recipe import Recipe
+from streamsig._transforms.tables import keys_of_windows, with_features
 from streamsig._windows.rules import Slices, Sliding, Trailing, window_bounds
-from streamsig.algebra import log
 from streamsig.errors import TooLarge
+from streamsig.files._run.replay import Replay, needs_replay
 
 
-def can_take_parts(settings: Settings) -> bool:
+def can_take_parts(recipe: Recipe) -> bool:
     """Whether the features need no more than a stream's recent past and a running signature."""
-    window = settings.window
-    if window is None:
-        return CumSum() not in settings.embed[1:]
-    if isinstance(window, Trailing):
-        return window.duration is not None
-    return isinstance(window, Sliding)
+    if not recipe.windows or needs_replay(recipe):
+        return can_run(recipe.settings.embed)
+    return isinstance(recipe.windows[0], Sliding | Trailing)
 
 
-def whole(parts: Iterator[Streams], settings: Settings) -> pa.Table | None:
+def whole(parts: Iterator[Streams], recipe: Recipe) -> pa.Table | None:
     """The one row of the stream, if it has any points."""
-    running, points = None, 0
+    replay, nowhere = None, np.empty(0, np.int64)
     for part in parts:
-        channels = part.channels or ()
-        running = running or RunningSignature(channels, settings.depth, embed=settings.embed)
-        running.update(part.values, parts_of(part).stamps)
-        points += len(part.values)
-    if running is None:
+        replay = replay or Replay(recipe.with_window(Trailing(None)), part, limit=0)
+        replay.rows(part, nowhere)
+    if replay is None:
         return None
-    row: Reals = running.value
-    if settings.basis is not None:
-        row = log(row, len(settings.letters(channels)), basis=settings.basis)
-    keys = with_column(part.keys, "n_points", [points])
-    return with_features(keys, row[None].astype(part.values.dtype), names_for(settings, channels))
+    columns = replay.rows(points_of(part, slice(0, 0)), np.zeros(1, np.int64))
+    keys = with_column(part.keys, "n_points", columns.points[0])
+    return with_features(keys, columns.features, recipe.feature_names(part.channels or ()))
 
 
 def windows(
-    parts: Iterator[Streams], settings: Settings, limit: int
-) -> Iterator[tuple[Streams, pa.Table, Settings]]:
-    """Stretches of the stream, with the keys and the settings of the windows that end in each."""
-    window = settings.window
-    assert window is not None
+    parts: Iterator[Streams], recipe: Recipe, limit: int
+) -> Iterator[tuple[Streams, pa.Table, Recipe]]:
+    """Stretches of the stream, with the keys and the recipe of the windows that end in each."""
+    window = recipe.windows[0]
     tail = None  # the points from where the next window may start
     origin = skip = 0  # the number of the first of them; points to pass over before that window
     for part in parts:
@@ -64,13 +52,13 @@ def windows(
         starts, stops = starts[fresh] + first, stops[fresh] + first
         if len(starts):
             skip = int(starts[-1]) + getattr(window, "step", 0)
-            listed = Slices(starts, stops)
-            keys = window_keys(joined, listed)
+            listed = recipe.with_window(Slices(starts, stops))
+            keys = keys_of_windows(listed, joined)
             if parts_of(joined).stamps is None:
                 keys = with_column(
                     with_column(keys, "start", starts + origin), "end", stops + origin
                 )
-            yield joined, keys, settings._replace(window=listed)
+            yield joined, keys, listed
         first = min(skip, count - 1)
         tail = points_of(joined, slice(first, None))
         origin, skip = origin + first, skip - first

@@ -9,35 +9,41 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from streamsig._native import __version__
-from streamsig._streams.layout import Layout
 from streamsig._tables.arrow import holds_numbers
 from streamsig._time.durations import as_nanoseconds, as_seconds
-from streamsig._transforms.embeddings import EMBEDDINGS, Embedding
-from streamsig._transforms.settings import Settings
+from streamsig._transforms.embeddings import EMBEDDINGS, Embedding, Log, Scale
+from streamsig._transforms.recipe import Recipe
 from streamsig._utils.typing import StrPath
-from streamsig._windows.rules import WINDOWS, Trailing, Window
+from streamsig._windows.rules import WINDOWS, Fading, Trailing, Window
 from streamsig.errors import InvalidValue
 from streamsig.files._write.output import METADATA_KEY
 
-FORMAT = 1
+# Format 2 adds `windows`, `words` and rows at labels, and the embeddings and windows below.
+# A file that needs none of those is still written in format 1.
+FORMAT = 2
 # Settings that are stored only if they are used.
-_NEWER = ("initial", "time_unit", "tz")
+_NEWER = ("initial", "time_unit", "tz", "windows", "words")
 
 _KINDS = EMBEDDINGS | WINDOWS
 
 
-def as_metadata(settings: Settings, layout: Layout, **means: object) -> bytes:
-    stored: dict[str, object] = {"depth": settings.depth, "log": settings.basis is not None}
-    stored |= {"basis": settings.basis or "lyndon", "embed": settings.embed}
-    stored |= {"window": settings.window, **layout._asdict(), **means}
+def as_metadata(recipe: Recipe, at_labels: bool, **others: object) -> bytes:
+    settings, stored = recipe.settings, recipe.arguments() | others
+    stored |= {"window": settings.window, "windows": recipe.named or None}
     stored = {k: v for k, v in stored.items() if v is not None or k not in _NEWER}
-    document = {"format": FORMAT, "version": __version__, "settings": stored}
+    is_newer = any(
+        isinstance(part, Log | Scale | Fading) or getattr(part, "exact", False)
+        for part in (*settings.embed, settings.window)
+    )
+    number = 2 if is_newer or at_labels or recipe.named or settings.words else 1
+    document = {"format": number, "version": __version__, "settings": stored}
     return json.dumps(document, default=_encode).encode()
 
 
 def _encode(value: Any) -> Any:
     if isinstance(value, Embedding | Window):
-        return {"kind": value.kind} | vars(value)
+        fields = {k: v for k, v in vars(value).items() if k != "exact" or v}
+        return {"kind": value.kind} | fields
     if isinstance(value, timedelta | np.timedelta64):
         return f"{as_nanoseconds(value)}ns"
     return value.tolist()
@@ -60,7 +66,7 @@ def read_settings(path: StrPath) -> dict[str, Any]:
     dict
         Keyword arguments of `write_features`: `depth`, `log`, `basis`, `embed`, `window`, `by`,
         `time`, `columns`, `every`, `missing`, `expected` and `label`; and `initial`,
-        `time_unit` and `tz` if they were given.
+        `time_unit`, `tz`, `windows` and `words` if they were given.
 
     Examples
     --------
@@ -74,7 +80,9 @@ def read_settings(path: StrPath) -> dict[str, Any]:
         document = json.loads(text)
         if document["format"] <= FORMAT:
             settings = json.loads(text, object_hook=_decode)["settings"]
-            window = settings["window"]
+            if "windows" in settings:
+                settings["windows"] = dict(settings["windows"])
+            window = settings["window"] if document["format"] == 1 else None
             if isinstance(window, Trailing) and holds_numbers(schema.field("end").type):
                 # Beside numeric times, release 0.1 read a length of time as seconds.
                 settings["window"] = replace(window, duration=as_seconds(window.duration))

@@ -1,0 +1,1 @@
+"""`FeatureSet`: one value from which tables, files, Dask and live features run."""
