@@ -30,6 +30,8 @@ CLOSE = {"rtol": 1e-9, "atol": 1e-9}
 @pytest.fixture(scope="module")
 def client():
     with (
+        # The cluster drops for good a worker that is down again this long after it first died.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
