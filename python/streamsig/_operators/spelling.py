@@ -35,7 +35,9 @@ def _fields(value: Any) -> str:
 
 
 def _literal(value: object) -> str:
-    if value is None or isinstance(value, (bool, str)):
+    if value is None:
+        return "None"
+    if isinstance(value, (bool, str)):
         return f"{value!r}"
     if isinstance(value, int):
         # Under torch.compile a number may be a symbol, which `index` pins to its value.

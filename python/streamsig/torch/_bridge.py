@@ -8,7 +8,8 @@ from torch.autograd.forward_ad import unpack_dual
 
 from streamsig._operators.framework import Framework
 from streamsig.errors import InvalidType
-from streamsig.torch._library import FIRST_DERIVATIVES_ONLY, OVERLOADS
+from streamsig.torch._dispatch import FIRST_DERIVATIVES_ONLY
+from streamsig.torch._library import OVERLOADS
 
 
 class _Torch(Framework[Tensor]):
@@ -18,10 +19,10 @@ class _Torch(Framework[Tensor]):
         return [_take(name, value, dtype) for name, value in inputs.items()]
 
     def give(self, result: Tensor, inputs: dict[str, object]) -> Tensor:
-        dtype, device = _dtype_of(inputs), _first(inputs).device
-        if dtype != result.dtype and not _autocasts(device.type):
+        dtype, first = _dtype_of(inputs), _first(inputs)
+        if dtype != result.dtype and not _autocasts(first.device.type):
             result = result.to(dtype)
-        return result if device.type == "cpu" else result.to(device)
+        return result if first.is_cpu else result.to(first.device)
 
     def take_lengths(self, lengths: object) -> Tensor:
         if isinstance(lengths, Tensor):

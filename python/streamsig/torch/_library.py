@@ -1,8 +1,8 @@
 """Each operator and its gradient, registered with PyTorch's dispatcher."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,72 +12,9 @@ from streamsig._operators.catalog import OPERATORS
 from streamsig._operators.host import job_for
 from streamsig._operators.spelling import parse
 from streamsig._utils.threads import thread_count
+from streamsig.torch._dispatch import register, second_derivative
 
-FIRST_DERIVATIVES_ONLY = "streamsig has first derivatives only, in reverse mode"
-
-_LIBRARY = torch.library.Library("streamsig", "DEF")  # type: ignore[no-untyped-call]
 _default_threads = cache(partial(thread_count, None))
-
-
-def _register(
-    schema: str,
-    kernel: Callable[..., object],
-    fake: Callable[..., object],
-    backward: Callable[..., object],
-) -> Any:
-    """An operator whose arguments are tensors or None, with shared leading axes, and then text."""
-    name = _LIBRARY.define(schema)  # type: ignore[no-untyped-call]
-    overload = getattr(torch.ops.streamsig, name).default
-    _LIBRARY.impl(name, kernel, "CPU")  # type: ignore[no-untyped-call]
-    torch.library.register_fake(overload, fake, lib=_LIBRARY)
-    torch.library.register_autograd(overload, backward, setup_context=_save, lib=_LIBRARY)
-
-    def vmap(info: Any, axes: Sequence[int | None], *arguments: object) -> tuple[object, int]:
-        return overload(*map(partial(_leading, info.batch_size), arguments, axes)), 0
-
-    # torch.func cannot use a registered gradient, and torch.export drops that of a Function.
-    # So the operator has the one, and turns into the other under a transform.
-    methods: dict[str, Callable[..., object]] = {
-        "forward": lambda *arguments: overload(*arguments),
-        "setup_context": _save,
-        "backward": backward,
-        "jvp": _refuse,
-        "vmap": vmap,
-    }
-    members = {key: staticmethod(method) for key, method in methods.items()}
-    function: Any = type(name, (torch.autograd.Function,), members)
-    _LIBRARY.impl(name, function.apply, "FuncTorchDynamicLayerFrontMode")  # type: ignore[no-untyped-call]
-    return overload
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: object) -> None:
-    *tensors, ctx.spelled = inputs
-    ctx.save_for_backward(*tensors)
-
-
-def _leading(size: int, value: object, axis: int | None) -> object:
-    if not isinstance(value, Tensor):
-        return value
-    return value.expand(size, *value.shape) if axis is None else value.movedim(axis, 0)
-
-
-def _refuse(*_: object) -> NoReturn:
-    raise NotImplementedError(FIRST_DERIVATIVES_ONLY)
-
-
-def _second_derivative(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:
-    """Refuses only when it is run, and needed: a compiler traces it for any graph's gradient."""
-    zero = sum(_zero_or_refuse(cotangent, "").sum() for cotangent in cotangents)
-    needed = zip(ctx.saved_tensors, ctx.needs_input_grad, strict=False)
-    return *(torch.zeros_like(saved) + zero if need else None for saved, need in needed), None
-
-
-_zero_or_refuse = _register(
-    "second_derivative(Tensor cotangent, str settings) -> Tensor",
-    lambda cotangent, _: _refuse() if cotangent.any() else cotangent.new_zeros(cotangent.shape),
-    lambda cotangent, _: cotangent.new_empty(cotangent.shape),
-    _second_derivative,
-)
 
 
 def _run(tensors: Sequence[Tensor | None], cotangent: Tensor | None, spelled: str) -> list[Tensor]:
@@ -116,16 +53,16 @@ def _define(cls: type[Operator]) -> Any:
         pairs = zip(saved, found, strict=False)
         return *(None if value is None else gradient for value, gradient in pairs), *no_gradients
 
-    vjp = _register(
+    vjp = register(
         f"{cls.kind}_vjp({declared}, Tensor cotangent, str settings) -> "
         f"({', '.join(['Tensor'] * count)})",
         lambda *given: one_each(given, _run(given[:-2], given[-2], given[-1])),
         lambda *given: one_each(
             given, [value.new_empty(value.shape) for value in given[:count] if value is not None]
         ),
-        _second_derivative,
+        second_derivative,
     )
-    return _register(
+    return register(
         f"{cls.kind}({declared}, str settings) -> Tensor",
         lambda *given: _run(given[:-1], None, given[-1])[0],
         fake,
