@@ -7,8 +7,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::slice;
 
-/// The latest version that these declarations were checked against. They hold from 0.1 on.
-const VERSION: (c_int, c_int) = (0, 3);
+/// The versions that these declarations were checked against.
+const OLDEST: (c_int, c_int) = (0, 1);
+const LATEST: (c_int, c_int) = (0, 3);
 
 const METADATA_EXTENSION: c_int = 1;
 const INVALID_ARGUMENT: c_int = 3;
@@ -150,20 +151,22 @@ pub(super) fn handler_address<W: Work>() -> usize {
 /// `frame` is what XLA passed to a handler for the execute stage, which has not returned yet.
 /// The call aliases no result with an argument.
 unsafe extern "C" fn handle<W: Work>(frame: *mut CallFrame) -> *mut c_void {
-    // SAFETY: XLA's frame, its table of functions and its extension are valid during the call.
-    // The extension's kind says what struct it starts, and its metadata is ours to fill in.
-    let (frame, api) = unsafe {
-        let (api, extension) = (&*(*frame).api, (*frame).header.extension_start);
+    // SAFETY: the frame is valid during the call, as is its table of functions unless that is null.
+    let (frame, api) = unsafe { (&*frame, (*frame).api.as_ref()) };
+    let extension = frame.header.extension_start;
+    // SAFETY: an extension's kind says what struct it starts, and its metadata is ours to fill in.
+    unsafe {
         if !extension.is_null() && (*extension).kind == METADATA_EXTENSION {
+            // XLA refuses a version later than its own, and at first did not say what that is.
+            let own = api.map_or(OLDEST, |api| (api.api_version.major, api.api_version.minor));
+            let ((major, minor), header) = (own.min(LATEST), Header::of::<Version>());
             let metadata = (*extension.cast::<MetadataExtension>()).metadata;
-            // An older XLA refuses any version later than its own.
-            let (major, minor) = VERSION.min((api.api_version.major, api.api_version.minor));
-            (*metadata).api_version = Version { header: Header::of::<Version>(), major, minor };
+            (*metadata).api_version = Version { header, major, minor };
             (*metadata).traits = 0;
             return null_mut();
         }
-        (&*frame, api)
-    };
+    }
+    let api = api.expect("every call has XLA's functions");
     // SAFETY: this is a call, and not a request for metadata, so the frame is filled in.
     let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { execute::<W>(frame) }));
     let Err(message) = outcome.unwrap_or_else(|_| Err("streamsig panicked".into())) else {
