@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -31,7 +32,11 @@ def parse(spelled: str) -> tuple[Operator, int | None]:
 
 
 def _fields(value: Any) -> str:
-    return f"[{', '.join([_literal(getattr(value, name)) for name in value.__match_args__])}]"
+    return _items([getattr(value, name) for name in value.__match_args__])
+
+
+def _items(values: Sequence[object]) -> str:
+    return f"({''.join([_literal(value) + ',' for value in values])})"
 
 
 def _literal(value: object) -> str:
@@ -43,11 +48,11 @@ def _literal(value: object) -> str:
         # Under torch.compile a number may be a symbol, which `index` pins to its value.
         return f"{operator.index(value)}"
     if isinstance(value, Settings):
-        return f"{{'{_SETTINGS}': {_fields(value)}}}"
+        return f"{{'{_SETTINGS}': {_items(value)}}}"
     if isinstance(value, (Embedding, Window)):
         return f"{{'{value.kind}': {_fields(value)}}}"
     if isinstance(value, tuple):
-        return f"({''.join([_literal(item) + ',' for item in value])})"
+        return _items(value)
     if not is_number(value):
         raise InvalidValue(
             f"tensors have no times, so a window takes just a number of steps, not {value!r}"

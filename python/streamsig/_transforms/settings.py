@@ -51,7 +51,7 @@ class Settings(NamedTuple):
         return Settings(
             as_integer(depth, "depth", 1),
             basis if log else None,
-            () if embed is NO_EMBEDDING else as_chain(embed),
+            () if type(embed) is tuple and not embed else as_chain(embed),
             None if window is None else as_window(window),
             None if words is None else _as_words(words),
         )

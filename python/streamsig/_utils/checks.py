@@ -11,13 +11,15 @@ import numpy as np
 from streamsig.errors import InvalidType, InvalidValue, StreamsigError
 
 _LARGEST = 2**62
+# Tuples of types throughout, since the compiler of PyTorch 2.6 cannot trace a union.
+_FLAGS = (bool, np.bool_)
 
 
 def as_integer(value: object, name: str, least: int = -_LARGEST) -> int:
     """`value` as an int of at least `least`. Floats and booleans are refused."""
     if type(value) is not int:
         try:
-            if isinstance(value, bool | np.bool_):
+            if isinstance(value, _FLAGS):
                 raise TypeError
             value = operator.index(value)  # type: ignore[arg-type]
         except TypeError:
@@ -42,17 +44,17 @@ def as_integer_tuple(values: object, name: str) -> tuple[int, ...]:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+    return isinstance(value, Real) and not isinstance(value, (bool, np.timedelta64))
 
 
 def as_flag(value: object, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _FLAGS):
         raise InvalidType(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
 def check_choice(value: object, name: str, choices: tuple[str | None, ...]) -> None:
-    if not isinstance(value, str | None) or value not in choices:
+    if not isinstance(value, (str, type(None))) or value not in choices:
         kind = InvalidValue if isinstance(value, str) else InvalidType
         listed = f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}"
         raise kind(f"{name} must be {listed}, not {value!r}")
