@@ -119,8 +119,11 @@ impl Algebra {
                 of_slots: zeros(slots)?,
                 seed: zeros(out_width)?,
                 series: self.series(operation, control)?,
-                scratch: zeros(4 * out_width)?,
+                scratch: Default::default(),
             };
+            if row.series.is_some() {
+                row.scratch = [zeros(width)?, zeros(width)?, zeros(width)?, zeros(width)?];
+            }
             for (own, index) in (task * per_task..rows).take(per_task).enumerate() {
                 for (&(name, values), slots) in inputs.iter().zip(row.slots.chunks_mut(in_width)) {
                     widen_row(name, values, index, slots)?;
@@ -140,10 +143,8 @@ impl Algebra {
 
     /// An operation is a program, a series, the one and then the other, or else the product.
     fn row_back(&self, program: Option<&Program>, row: &mut Row) -> Result<()> {
-        let Row { slots, of_slots, seed, series, scratch } = row;
-        let mut buffers = scratch.chunks_exact_mut(seed.len());
-        let [picked, of_picked, first, second] =
-            std::array::from_fn(|_| buffers.next().expect("the scratch has four rows"));
+        let Row { slots, of_slots, seed, series, scratch: [picked, of_picked, first, second] } =
+            row;
         let Some(program) = program else {
             let Some(series) = series else {
                 let (space, width) = (Space::All(self.shape.clone()), self.width());
@@ -180,5 +181,6 @@ struct Row<'a> {
     /// The cotangent of the result.
     seed: Vec<f64>,
     series: Option<Series<'a>>,
-    scratch: Vec<f64>,
+    /// Only a series needs it.
+    scratch: [Vec<f64>; 4],
 }

@@ -227,7 +227,10 @@ pub(crate) fn log_program(shape: &Shape, basis: Basis, control: Control) -> Resu
 
 fn widen_row<T: Real>(name: &'static str, rows: &[T], row: usize, out: &mut [f64]) -> Result<()> {
     let values = &rows[row * out.len()..];
-    out.iter_mut().zip(values).for_each(|(out, value)| *out = value.widen());
+    // A pass without branches vectorizes; the search runs only on failure.
+    if narrow_into(values.iter().map(|value| value.widen()), out) {
+        return Ok(());
+    }
     match out.iter().position(|value| !value.is_finite()) {
         Some(at) => Err(Error::argument(name, format!("is {} at row {row}, column {at}", out[at]))),
         None => Ok(()),

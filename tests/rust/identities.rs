@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use streamsig::{Algebra, SimdLevel, Streams, Transform, lyndon_words, shuffle, words};
+use streamsig::{Algebra, Basis, SimdLevel, Streams, Transform, lyndon_words, shuffle, words};
 
 use crate::cases::{BASES, assert_close, path, seeded};
 use crate::reference::{self, Path};
@@ -91,5 +91,51 @@ fn a_call_large_enough_for_threads_gives_the_same_bits_on_any_number() {
         assert_eq!(one, three);
         let first = values[..3 * points].chunks(3).map(Vec::from).collect();
         assert_close(&one[..transform.width()], &reference::signature(&first, 4), TOLERANCE);
+    }
+}
+
+#[test]
+fn the_adjoints_of_the_algebra_match_differences() {
+    type Forward<'a> = &'a dyn Fn(&[f64], &mut [f64]) -> streamsig::Result<()>;
+    type Back<'a> = &'a dyn Fn(&[f64], &[f64], &mut [f64]) -> streamsig::Result<()>;
+    let values = |count: usize, seed: f64| -> Vec<f64> {
+        (0..count).map(|i| (seed * (i + 1) as f64).sin() / 2.0).collect()
+    };
+    // Enough rows for several tasks.
+    for (channels, depth, rows) in [(1, 5, 3), (3, 1, 3), (2, 5, 400), (4, 3, 2)] {
+        let algebra = Algebra::new(channels, depth).unwrap();
+        let check = |inputs: usize, outputs: usize, forward: Forward, back: Back| {
+            let (x, direction) = (values(rows * inputs, 1.7), values(rows * inputs, 2.9));
+            let (cotangent, mut gradient) = (values(rows * outputs, 0.7), vec![9.0; x.len()]);
+            let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+            let loss = |step: f64| {
+                let moved: Vec<_> = x.iter().zip(&direction).map(|(x, d)| x + step * d).collect();
+                let mut out = vec![0.0; cotangent.len()];
+                forward(&moved, &mut out).unwrap();
+                dot(&out, &cotangent)
+            };
+            back(&x, &cotangent, &mut gradient).unwrap();
+            let (got, want) = (dot(&gradient, &direction), (loss(1e-5) - loss(-1e-5)) / 2e-5);
+            assert!((got - want).abs() < 1e-6 * (1.0 + want.abs()), "{got} is not {want}");
+        };
+        let (width, half) = (algebra.width(), rows * algebra.width());
+        check(
+            2 * width,
+            width,
+            &|x, out| algebra.product(&x[..half], &x[half..], out),
+            &|x, c, g| algebra.product_vjp(&x[..half], &x[half..], c, g.split_at_mut(half).into()),
+        );
+        check(width, width, &|x, out| algebra.inverse(x, out), &|x, c, g| {
+            algebra.inverse_vjp(x, c, g)
+        });
+        for basis in [Basis::Lyndon, Basis::Words, Basis::Tensor] {
+            let narrow = algebra.log_width(basis);
+            check(width, narrow, &|x, out| algebra.log(x, basis, out), &|x, c, g| {
+                algebra.log_vjp(x, basis, c, g)
+            });
+            check(narrow, width, &|x, out| algebra.exp(x, basis, out), &|x, c, g| {
+                algebra.exp_vjp(x, basis, c, g)
+            });
+        }
     }
 }
