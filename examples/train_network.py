@@ -7,7 +7,6 @@ layer before the signature must learn to unmix them, which it can only do throug
 import torch
 from torch import nn
 
-import streamsig as ss
 from streamsig.torch import LogSignature
 
 CHANNELS, POINTS, DELAY = 10, 60, 2
@@ -29,8 +28,8 @@ class Network(nn.Module):
     def __init__(self, width=2, depth=3):
         super().__init__()
         self.unmix = nn.Linear(CHANNELS, width, bias=False)
-        self.signature = LogSignature(depth)
-        self.classify = nn.Linear(len(ss.lyndon_words(width, depth)), 2)
+        self.signature = LogSignature(depth, channels=width)
+        self.classify = nn.Linear(self.signature.out_features, 2)
 
     def forward(self, x, lengths):
         return self.classify(self.signature(self.unmix(x), lengths))

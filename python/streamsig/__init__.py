@@ -23,6 +23,7 @@ from streamsig._transforms.embeddings import (
 )
 from streamsig._transforms.forward import embed, expected_signature, logsignature, signature
 from streamsig._transforms.gradients import expected_signature_vjp, logsignature_vjp, signature_vjp
+from streamsig._transforms.inversion import invert_signature
 from streamsig._transforms.names import feature_names, lyndon_words, words
 from streamsig._transforms.running import RunningExpectedSignature, RunningSignature
 from streamsig._windows.keys import window_keys
@@ -57,6 +58,7 @@ __all__ = [
     "expected_signature",
     "expected_signature_vjp",
     "feature_names",
+    "invert_signature",
     "kernels",
     "logsignature",
     "logsignature_vjp",

@@ -1,5 +1,6 @@
 """The manual's examples run, and its tables of equivalent calls are true."""
 
+import functools
 import re
 from importlib.util import find_spec
 from pathlib import Path
@@ -38,6 +39,13 @@ def test_python_blocks(page, monkeypatch, tmp_path):
         pytest.skip(f"ran all blocks but those that need {' or '.join(sorted(absent))}")
 
 
+def equivalent_calls(library):
+    section = read(ROOT / "docs/migrating.md").split(f"## {library}\n")[1].split("\n## ")[0]
+    pairs = re.findall(r"^\| `(.+)` \| `(.+)` \|$", section, re.MULTILINE)
+    assert len(pairs) == section.count("\n| `") > 0
+    return pairs
+
+
 @pytest.mark.parametrize("library", ["iisignature", "pysiglib"])
 def test_equivalent_calls(library, rng):
     peer = pytest.importorskip(library)
@@ -49,14 +57,26 @@ def test_equivalent_calls(library, rng):
     a, b, log = ss.signature(x, m), ss.signature(y, m), ss.logsignature(y, m)
     given = {"np": np, "ss": ss, "d": d, "m": m, "x": x, "words": [(0, 1), (2, 0, 2, 1)]}
     given |= {"a": a, "b": b, "l": log, "g": b, "h": log}
-    section = read(ROOT / "docs/migrating.md").split(f"## {library}\n")[1].split("\n## ")[0]
-    pairs = re.findall(r"^\| `(.+)` \| `(.+)` \|$", section, re.MULTILINE)
-    assert len(pairs) == section.count("\n| `") > 0
     # iisignature gives some results in float32.
     tolerance = 1e-5 if library == "iisignature" else 1e-11
-    for theirs, ours in pairs:
+    for theirs, ours in equivalent_calls(library):
         want, got = eval(theirs, vars(peer) | given), eval(ours, given)
         assert_close(np.atleast_1d(got), np.atleast_1d(want), tolerance)
+
+
+def test_the_signatory_table(rng):
+    torch, st = pytest.importorskip("torch"), pytest.importorskip("streamsig.torch")
+    model = pytest.importorskip("signatory_model")
+    x, y = rng.standard_normal((2, 2, 8, 2))
+    arrays = {"x": x, "p": y[:, 0], "a": ss.signature(x, 4), "b": ss.signature(y, 4)}
+    given = {"d": 2, "m": 4, "ss": ss, "st": st, "torch": torch, "functools": functools}
+    tensors = {name: torch.tensor(values) for name, values in arrays.items()}
+    for theirs, ours in equivalent_calls("signatory"):
+        want, got = eval(theirs, vars(model) | given | arrays), eval(ours, given | tensors)
+        if isinstance(want, np.ndarray):
+            np.testing.assert_allclose(got, want, atol=1e-10, strict=True, err_msg=ours)
+        else:
+            assert got == want
 
 
 def test_the_reference_lists_every_public_name():

@@ -27,3 +27,16 @@ def test_a_deeper_signature_recovers_the_path(example):
 def test_the_network_learns_through_its_signature_layer(example):
     pytest.importorskip("torch")
     assert example("train_network").main(count=1000, epochs=8) > 0.95
+
+
+def test_the_generator_learns_the_volatility(example):
+    pytest.importorskip("torch")
+    before, after = example("train_generator").main(iterations=80, batch=512)
+    assert after < 0.12 < before / 3
+
+
+def test_the_neural_rde_needs_the_area(example):
+    pytest.importorskip("torch")
+    accuracies = example("neural_rde").main(count=600, epochs=4)
+    assert accuracies[1] < 0.7
+    assert accuracies[2] > 0.95

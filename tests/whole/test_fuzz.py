@@ -132,6 +132,7 @@ CASES = {
     "signature_vjp": case(ss.signature_vjp, **CORE, cotangent=ROWS, window=None, words=None),
     "logsignature_vjp": case(ss.logsignature_vjp, **CORE, cotangent=ROWS[:, :3], basis="lyndon"),
     "mean_vjp": case(ss.expected_signature_vjp, **CORE, cotangent=ROWS[0], weights=np.ones(3)),
+    "invert_signature": case(ss.invert_signature, a=ROWS[0], channels=2, points=3),
     "embed": case(ss.embed, x=X, embed=["axis", "cumsum"]),
     "words": case(ss.words, channels=2, depth=2),
     "lyndon_words": case(ss.lyndon_words, channels=2, depth=2),

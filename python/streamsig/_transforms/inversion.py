@@ -1,0 +1,119 @@
+"""Paths from signatures."""
+
+import math
+from itertools import count
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamsig import _native
+from streamsig._transforms.algebras import algebra_of, cached_algebra
+from streamsig._transforms.forward import signature
+from streamsig._transforms.gradients import signature_vjp
+from streamsig._utils.arrays import as_floats
+from streamsig._utils.checks import as_integer
+from streamsig._utils.memory import check_memory, new_array
+from streamsig._utils.typing import Floats, Ints, Reals
+from streamsig.errors import InvalidValue
+
+# The mismatch has local minima, so the search goes on from the best of so many random paths.
+_STARTS = 8
+_TRIAL_ITERATIONS, _ITERATIONS = 200, 1000
+# Many paths share a truncated signature. A fading penalty on the energy picks a short, even one.
+_PENALTIES = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 0.0)
+# About how many copies of the path the optimizer holds.
+_COPIES = 50
+
+
+def invert_signature(a: ArrayLike, channels: int, *, points: int = 32) -> Reals:
+    """A short, evenly paced path from the origin whose signature is close to `a`.
+
+    A signature does not see where a path starts, how fast it moves or where it retraces itself,
+    so only the shape comes back, in more detail the deeper `a` is. This is a numerical search:
+    take the signature of the result to see how close it came.
+
+    Parameters
+    ----------
+    a : array of shape (..., features)
+        Signatures. The depth follows from their width.
+    channels : int
+        The number of channels of the path, after any embedding.
+    points : int
+        The number of points to give each path.
+
+    Returns
+    -------
+    array of shape (..., points, channels)
+
+    Examples
+    --------
+    >>> import streamsig as ss
+    >>> corner = ss.signature([[0, 0], [3, 0], [3, 4]], 3)
+    >>> (ss.invert_signature(corner, 2, points=3).round(2) + 0).tolist()
+    [[0.0, 0.0], [3.0, 0.0], [3.0, 4.0]]
+    """
+    rows, points = as_floats(a, "a"), as_integer(points, "points", 2)
+    channels = as_integer(channels, "channels", 1)
+    if not rows.ndim:
+        raise InvalidValue("a is one number, but must have shape (..., features)")
+    algebra_of(rows.shape[-1], "a", channels)
+    depth = next(d for d in count(1) if cached_algebra(channels, d).width(None) == rows.shape[-1])
+    if not np.isfinite(rows).all():
+        raise InvalidValue("a has a value that is not finite")
+    check_memory(_COPIES * 8 * points * channels, f"searching for a path of {points:,} points")
+    paths = new_array((*rows.shape[:-1], points, channels), rows.dtype)
+    words = _native.words(channels, depth)
+    letters = np.array([np.bincount(word, minlength=channels) for word in words])
+    # Level k shrinks as 1 / k!, so without weights the fine detail would not count.
+    weights = np.array([float(math.factorial(len(word))) for word in words])
+    for index in np.ndindex(rows.shape[:-1]):
+        with np.errstate(divide="ignore"):
+            sizes = np.log(np.abs(rows[index], dtype=float)) + np.log(weights)
+        units = _log_units(letters, sizes)
+        target = np.sign(rows[index]) * np.exp(sizes - letters @ units)
+        moves = letters[rows[index] != 0].any(axis=0)
+        paths[index] = _search(target, weights, (points, channels), depth) * np.exp(units) * moves
+    return paths
+
+
+def _log_units(letters: Ints, sizes: Floats) -> Floats:
+    """For each channel, the logarithm of the least unit in which no weighted term is over 1."""
+    from scipy.optimize import linprog
+
+    channels, known = letters.shape[1], np.isfinite(sizes)
+    # Two more unknowns, the least and the greatest unit, let ties go to units that are alike.
+    cost = np.r_[np.ones(channels), -0.01, 0.01]
+    identity, ones = np.eye(channels), np.ones((channels, 1))
+    terms = np.pad(-letters[known], ((0, 0), (0, 2)))
+    limits = np.block([[terms], [-identity, ones, 0 * ones], [identity, 0 * ones, -ones]])
+    bounds = np.pad(-sizes[known], (0, 2 * channels))
+    return np.asarray(linprog(cost, limits, bounds, bounds=(-800, None)).x[:channels])
+
+
+def _search(target: Floats, weights: Floats, shape: tuple[int, int], depth: int) -> Floats:
+    """A path whose signature, times `weights`, is near `target`."""
+    from scipy.optimize import OptimizeResult, minimize
+
+    points, channels = shape
+
+    def path_of(steps: Floats) -> Floats:
+        return np.vstack([np.zeros(channels), steps.reshape(-1, channels).cumsum(axis=0)])
+
+    def loss_and_gradient(steps: Floats, penalty: float) -> tuple[float, Floats]:
+        path, penalty = path_of(steps), penalty * (points - 1)
+        error = weights * signature(path, depth, n_jobs=1) - target
+        gradient = signature_vjp(path, depth, 2 * weights * error, n_jobs=1)
+        # A step moves all later points.
+        by_step = gradient[:0:-1].cumsum(axis=0)[::-1].ravel()
+        return error @ error + penalty * steps @ steps, by_step + 2 * penalty * steps
+
+    def descend(steps: Floats, penalty: float, most: int) -> OptimizeResult:
+        options = {"maxiter": most, "ftol": 1e-14, "gtol": 1e-10}
+        return minimize(loss_and_gradient, steps, (penalty,), "L-BFGS-B", True, options=options)
+
+    guesses = np.random.default_rng(0).normal(0, points**-0.5, (_STARTS, (points - 1) * channels))
+    trials = (descend(guess, _PENALTIES[0], _TRIAL_ITERATIONS) for guess in guesses)
+    best = min(trials, key=lambda found: found.fun)
+    for penalty in _PENALTIES:
+        best = descend(best.x, penalty, _ITERATIONS)
+    return path_of(best.x)

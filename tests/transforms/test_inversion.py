@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+import streamsig as ss
+
+ANGLE = np.linspace(0, 2 * np.pi, 100)
+WAVE = np.c_[ANGLE / 6, np.sin(ANGLE) / 2]
+
+
+@pytest.mark.parametrize("units", [(1, 1), (1e-30, 1e-30), (0.01, 5000)])
+def test_the_shape_comes_back_in_any_units(units):
+    found = ss.invert_signature(ss.signature(WAVE * units, 5), 2) / units
+    np.testing.assert_allclose(ss.signature(found, 5), ss.signature(WAVE, 5), atol=1e-5)
+    assert np.linalg.norm(WAVE[:, None] - found, axis=2).min(axis=1).max() < 0.06
+
+
+def test_a_path_that_only_the_third_level_sees():
+    eight = np.c_[np.sin(ANGLE), np.sin(2 * ANGLE)]
+    target = ss.signature(eight, 3)
+    np.testing.assert_allclose(ss.signature(ss.invert_signature(target, 2), 3), target, atol=1e-5)
+
+
+def test_batches_dtypes_and_channels_that_stay_still():
+    lines = np.array([[[0, 0], [0, 0]], [[0, 0], [-4, 0]]], np.float32)
+    found = ss.invert_signature(ss.signature(lines, 2), 2, points=3)
+    assert found.dtype == np.float32
+    np.testing.assert_allclose(found, [np.zeros((3, 2)), [[0, 0], [-2, 0], [-4, 0]]], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("a", "message"),
+    [([1.0] * 5, "a has 5 features"), ([np.nan, 0], "not finite"), (1, "one number")],
+)
+def test_refusals(a, message):
+    with pytest.raises(ValueError, match=message):
+        ss.invert_signature(a, 2)
