@@ -87,9 +87,10 @@ def test_compile_makes_one_graph(rng, layer):
 
 def test_compile_builds_settings_and_follows_their_changes(rng):
     def call(x, depth, duration):
-        embed = [ss.Time(False), ss.LeadLag([0])]
+        options = {"embed": [ss.Log([1]), ss.Scale(), ss.LeadLag([0])], "words": [(depth - 1,)]}
         windows = ss.Trailing(duration), ss.Intervals([0, depth], [3, 5]), ss.Blocks(depth)
-        return [sst.signature(x, depth, embed=embed, window=window) for window in windows]
+        windows += ss.Fading(duration), ss.Trailing(duration, exact=True)
+        return [sst.signature(x.exp(), depth, window=window, **options) for window in windows]
 
     x, compiled = walks(rng, 6, 2), torch.compile(call, fullgraph=True, backend="eager")
     for settings in [(2, 2.0), (3, 3.5), (1, 1.0)]:
@@ -156,5 +157,7 @@ def test_bad_tensors_and_options():
         sst.Signature(3, embd="time")
     with pytest.raises(TypeError, match="pass lengths"):
         sst.signature([torch.ones(3, 2)], 2)
+    with pytest.raises(TypeError, match="must be a dense tensor"):
+        sst.signature(torch.ones(3, 2).to_sparse(), 2)
     with pytest.raises(ValueError, match="stream 1 has length 4"):
         sst.signature(torch.ones(2, 3, 2), 2, lengths=[3, 4])

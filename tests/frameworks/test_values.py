@@ -52,6 +52,32 @@ def test_intervals_that_reach_into_padding_are_zero(run, rng):
     assert_close(gradient.ravel(), ss.signature_vjp(x, 2, fits, window=window).ravel())
 
 
+@pytest.mark.parametrize(
+    "window", [None, ss.Fading(2.5), ss.Trailing(1.5, exact=True), ss.Expanding()], ids=str
+)
+def test_each_stream_has_the_rows_that_it_has_alone(run, rng, window):
+    x, lengths = np.exp(walks(rng, 3, 6, 2)), [6, 2, 4]
+    options = {"embed": [ss.Log([1]), "scale", ss.Time(False)], "window": window}
+    x[1, 2:], x[2, 4:] = 0, np.nan
+    rows, gradient = run(signature(lengths=lengths, **options), [x])
+    for stream, length, own_rows, own_gradient in zip(x, lengths, rows, gradient, strict=True):
+        wanted = ss.signature(stream[:length], 2, **options)
+        pairs = (
+            (own_rows, wanted),
+            (own_gradient, ss.signature_vjp(stream[:length], 2, 1, **options)),
+        )
+        for got, want in pairs:
+            np.testing.assert_allclose(got[: len(want)], want, atol=1e-12)
+            assert not got[len(want) :].any()
+
+
+def test_a_fault_never_fades(run, rng):
+    x, call = np.exp(walks(rng, 2, 6, 2)), signature(embed=ss.Log(), window=ss.Fading(2))
+    clean = run(call, [x])[0]
+    x[0, 3, 1] = np.nan
+    assert_spoiled(run(call, [x])[0], clean, np.outer([1, 0], np.arange(6) >= 3)[..., None] > 0)
+
+
 def test_blocks_end_where_each_stream_does(run, rng):
     x = walks(rng, 2, 8, 1)
     rows, _ = run(signature(1, window=ss.Blocks(3), lengths=[5, 1]), [x])
@@ -144,6 +170,8 @@ def test_initial_continues_a_stream(run, rng, channels, depth):
     ("call", "message"),
     [
         (signature(initial=np.ones(5)), "initial has 5 features, but the signature of x has 6"),
+        (signature(initial=np.ones((3, 6))), "do not broadcast"),
+        (signature(initial=np.ones(6, complex)), "initial must hold real numbers"),
         (signature(initial=np.ones(6), words=[(0,)]), "cannot go with `words`"),
         (signature(lengths=[3]), r"must have shape \(2,\), not \(1,\)"),
         (signature(lengths=[2.5, 3]), "lengths must hold integers"),

@@ -69,3 +69,13 @@ def test_a_shared_input_collects_every_shard_s_gradient(rng):
     sharded = jax.shard_map(call, mesh=mesh, in_specs=(batch, jax.P()), out_specs=batch)
     gradient = partial(jax.grad(lambda start, f: (f(x, start) ** 2).sum()), start)
     np.testing.assert_allclose(gradient(jax.jit(sharded)), gradient(call), rtol=1e-5)
+
+
+def test_a_gradient_is_sharded_as_its_input_is(rng):
+    x, gradient = rng.normal(size=(4, 5, 2)), jax.grad(lambda x: (ssj.signature(x, 2) ** 2).sum())
+    want = gradient(x)
+    mesh = jax.make_mesh((2,), ("batch",), (jax.sharding.AxisType.Explicit,))
+    with jax.set_mesh(mesh):
+        got = jax.jit(gradient)(jax.device_put(x, jax.P("batch")))
+    assert got.sharding.spec[0] == "batch"
+    np.testing.assert_allclose(got, want, rtol=1e-6)

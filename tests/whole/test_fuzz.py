@@ -9,6 +9,8 @@ import os
 import signal
 import sys
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +104,18 @@ def fitted(kind, *methods, fitting=("X", "y")):
         data = {name: arguments.pop(name) for name in fitting}
         model = kind(**arguments).fit(**data)
         return [getattr(model, method)(new) for method in methods]
+
+    return call
+
+
+def in_framework(framework, name):
+    function = getattr(import_module(f"streamsig.{framework}"), name)
+
+    def call(**arguments):
+        first, values = next(iter(arguments.items()))
+        if framework == "torch" and type(values) is np.ndarray and values.dtype.char in "?lfdD":
+            arguments[first] = sys.modules["torch"].from_numpy(values.astype(values.dtype.char))
+        return function(**arguments)
 
     return call
 
@@ -320,6 +334,20 @@ CASES = {
     "repeated_splits": case(evaluate.repeated_splits, **SPLITS, splits=2, shuffles=1),
     "learning_curve": case(evaluate.learning_curve, **SPLITS, sizes=[12], repeats=1),
 }
+for framework in filter(find_spec, ("torch", "jax")):
+    PADDED = {**CORE, "lengths": np.array([5, 2, 3])}
+    CASES |= {
+        f"{framework}.{name}": case(in_framework(framework, name), **arguments)
+        for name, arguments in {
+            "signature": {**PADDED, "window": None, "words": None},
+            "logsignature": {**PADDED, "basis": "words", "initial": ROWS},
+            "expected_signature": {**PADDED, "weights": np.ones(3)},
+            "product": {"a": ROWS, "b": ROWS[0], "channels": 2},
+            "inverse": {"a": ROWS, "channels": 2},
+            "log": {"a": ROWS, "channels": 2, "basis": "tensor"},
+            "exp": {"l": ROWS, "channels": 2, "basis": "tensor", "depth": 2},
+        }.items()
+    }
 # Any number of these is sound, and takes time in proportion.
 REPEATS = {"views", "permutations", "splits", "shuffles", "repeats", "n_jobs"}
 

@@ -74,9 +74,9 @@ class Framework(ABC, Generic[T]):
             raise InvalidValue("`initial` needs the whole signature, so it cannot go with `words`")
         plain = Settings(settings.depth, None, settings.embed, settings.window, None)
         rows, before = self.call(Rows(plain), points, counts, n_jobs=n_jobs), start[0]
-        _check_widths("initial", before, "the signature of x", rows)
-        if settings.window is not None:
+        if settings.window is not None and before.shape:
             before = before.reshape((*before.shape[:-1], 1, before.shape[-1]))
+        _check_factors("initial", before, "the signature of x", rows)
         # The top level outnumbers what a further channel would add to the lower ones.
         channels = int(rows.shape[-1] ** (1 / settings.depth))
         rows = self.call(Product(channels), *self.broadcast(before, rows), n_jobs=n_jobs)
@@ -116,7 +116,7 @@ class Framework(ABC, Generic[T]):
     def product(self, a: object, b: object, channels: int) -> T:
         inputs = {"a": a, "b": b}
         first, second = self.take(inputs)
-        _check_widths("a", first, "b", second)
+        _check_factors("a", first, "b", second)
         operator = Product(as_integer(channels, "channels", 1))
         return self.give(self.call(operator, *self.broadcast(first, second)), inputs)
 
@@ -145,7 +145,7 @@ def _flattened(each: T | None, name: str, x: T, streams: int) -> T | None:
     return each.reshape((streams,))
 
 
-def _check_widths(name: str, rows: T, other_name: str, other: T) -> None:
+def _check_factors(name: str, rows: T, other_name: str, other: T) -> None:
     for own_name, own in ((name, rows), (other_name, other)):
         if not own.shape:
             raise InvalidValue(f"{own_name} is one number, but must have shape (..., features)")
@@ -153,3 +153,9 @@ def _check_widths(name: str, rows: T, other_name: str, other: T) -> None:
         raise InvalidValue(
             f"{name} has {rows.shape[-1]} features, but {other_name} has {other.shape[-1]}"
         )
+    for own_size, size in zip(rows.shape[::-1], other.shape[::-1], strict=False):
+        if own_size != size and own_size != 1 and size != 1:
+            raise InvalidValue(
+                f"{name} has shape {tuple(rows.shape)} and {other_name} {tuple(other.shape)}, "
+                "which do not broadcast"
+            )

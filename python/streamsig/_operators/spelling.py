@@ -52,6 +52,9 @@ def _literal(value: object) -> str:
     if isinstance(value, (Embedding, Window)):
         return f"{{'{value.kind}': {_fields(value)}}}"
     if isinstance(value, tuple):
+        if value and isinstance(value[0], tuple):
+            # Chosen words, of which there may be thousands.
+            return f"{tuple([tuple(map(operator.index, word)) for word in value])}"
         return _items(value)
     if not is_number(value):
         raise InvalidValue(

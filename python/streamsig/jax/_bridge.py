@@ -41,8 +41,7 @@ class _Jax(Framework[jax.Array]):
         return counts.astype(int)
 
     def broadcast(self, a: jax.Array, b: jax.Array) -> Sequence[jax.Array]:
-        with checking("the pair of shapes"):
-            return jnp.broadcast_arrays(a, b)
+        return jnp.broadcast_arrays(a, b)
 
     def run(self, kind: str, spelled: str, arguments: Sequence[jax.Array | None]) -> jax.Array:
         given = [array for array in arguments if array is not None]
@@ -121,7 +120,10 @@ def _evaluate(spelled: str, arguments: Arguments, cotangent: jax.Array | None) -
         cpu=partial(jax.ffi.ffi_call(_TARGET, results, vmap_method="broadcast_all"), key=key),
         default=partial(_from_another_device, on_host, results),
     )
-    return [_varying_as(result, arrays[:1]) for result in found]
+    if not backward:
+        return [_varying_as(found[0], arrays[:1])]
+    # A gradient must be sharded as its input is. XLA drops the sum.
+    return [result + jnp.zeros_like(own) for result, own in zip(found, inputs, strict=True)]
 
 
 def _from_another_device(

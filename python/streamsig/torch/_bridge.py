@@ -25,12 +25,13 @@ class _Torch(Framework[Tensor]):
         return result if first.is_cpu else result.to(first.device)
 
     def take_lengths(self, lengths: object) -> Tensor:
-        if isinstance(lengths, Tensor):
-            return _on_host(lengths)
-        return torch.as_tensor(lengths, device="cpu")
+        return _on_host(_as_tensor("lengths", lengths, None))
 
     def broadcast(self, a: Tensor, b: Tensor) -> Sequence[Tensor]:
-        return (a, b) if a.shape == b.shape else torch.broadcast_tensors(a, b)  # type: ignore[no-untyped-call]
+        if a.shape == b.shape:
+            return a, b
+        both: Sequence[Tensor] = torch.broadcast_tensors(a, b)  # type: ignore[no-untyped-call]
+        return both
 
     def run(self, kind: str, spelled: str, arguments: Sequence[Tensor | None]) -> Tensor:
         result: Tensor = OVERLOADS[kind](*arguments, spelled)
@@ -43,7 +44,7 @@ TORCH = _Torch()
 def _first(inputs: dict[str, object]) -> Tensor:
     name, first = next(iter(inputs.items()))
     if not isinstance(first, Tensor):
-        advice = "; pad unequal streams and pass lengths" if name == "x" else ""
+        advice = "; pad unequal streams and pass lengths" if isinstance(first, list) else ""
         raise InvalidType(f"{name} must be one tensor, not {type(first).__name__}{advice}")
     return first
 
@@ -58,8 +59,7 @@ def _dtype_of(inputs: dict[str, object]) -> torch.dtype:
 
 
 def _take(name: str, value: object, dtype: torch.dtype) -> Tensor:
-    if not isinstance(value, Tensor):
-        return torch.as_tensor(value, dtype=dtype, device="cpu")
+    value = _as_tensor(name, value, dtype)
     if value.is_complex():
         raise InvalidType(f"{name} must hold real numbers; pass each part as a channel of its own")
     # PyTorch would drop the tangent in silence.
@@ -68,6 +68,20 @@ def _take(name: str, value: object, dtype: torch.dtype) -> Tensor:
     # Moved before it is widened, since some devices have no float64.
     tensor = _on_host(value)
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+def _as_tensor(name: str, value: object, dtype: torch.dtype | None) -> Tensor:
+    """`dtype` is for plain numbers, which have none of their own."""
+    if not isinstance(value, Tensor):
+        try:
+            return torch.tensor(
+                value, dtype=None if hasattr(value, "shape") else dtype, device="cpu"
+            )
+        except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+            raise InvalidType(f"{name} cannot be read as a tensor: {error}") from error
+    if value.is_nested or value.layout != torch.strided:
+        raise InvalidType(f"{name} must be a dense tensor; pad unequal streams and pass lengths")
+    return value
 
 
 def _on_host(tensor: Tensor) -> Tensor:
