@@ -105,7 +105,7 @@ def _search(target: Floats, weights: Floats, shape: tuple[int, int], depth: int)
         gradient = signature_vjp(path, depth, 2 * weights * error, n_jobs=1)
         # A step moves all later points.
         by_step = gradient[:0:-1].cumsum(axis=0)[::-1].ravel()
-        return error @ error + penalty * steps @ steps, by_step + 2 * penalty * steps
+        return float(error @ error + penalty * steps @ steps), by_step + 2 * penalty * steps
 
     def descend(steps: Floats, penalty: float, most: int) -> OptimizeResult:
         options = {"maxiter": most, "ftol": 1e-14, "gtol": 1e-10}
