@@ -48,13 +48,15 @@ def _literal(value: object) -> str:
         # Under torch.compile a number may be a symbol, which `index` pins to its value.
         return f"{operator.index(value)}"
     if isinstance(value, Settings):
-        return f"{{'{_SETTINGS}': {_items(value)}}}"
+        # There may be thousands of words, so they are printed in bulk.
+        words: Any = value.words
+        if words is not None:
+            words = tuple([tuple(map(operator.index, word)) for word in words])
+        others = _items([value.depth, value.basis, value.embed, value.window])
+        return f"{{'{_SETTINGS}': {others[:-1]}{words})}}"
     if isinstance(value, (Embedding, Window)):
         return f"{{'{value.kind}': {_fields(value)}}}"
     if isinstance(value, tuple):
-        if value and isinstance(value[0], tuple):
-            # Chosen words, of which there may be thousands.
-            return f"{tuple([tuple(map(operator.index, word)) for word in value])}"
         return _items(value)
     if not is_number(value):
         raise InvalidValue(
