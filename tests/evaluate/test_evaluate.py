@@ -3,8 +3,11 @@ from datetime import time
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
+from sklearn.base import clone
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, confusion_matrix, roc_auc_score
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
@@ -101,6 +104,51 @@ def test_groups_are_never_split(rng):
     options = {"splits": 10, "shuffles": 0, "random_state": 0}
     assert evaluate.repeated_splits(model, X, y, **options).auc > 0.9
     assert evaluate.repeated_splits(model, X, y, groups=np.arange(240) % 60, **options).auc < 0.7
+
+
+class Wary(SignatureLassoClassifier):
+    """Each stream's first value is its group."""
+
+    def fit(self, X, y, groups=None):
+        np.testing.assert_array_equal(groups, X[:, 0, 0])
+        self.seen_ = set(groups)
+        return super().fit(X, y)
+
+    def score(self, X, y, sample_weight=None):
+        assert self.seen_.isdisjoint(X[:, 0, 0])
+        return 1.0
+
+
+def search(model, cv):
+    return GridSearchCV(model, {}, cv=cv, error_score="raise")
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: search(model, GroupKFold(3)),
+        lambda model: search(model, 3),
+        lambda model: search(model, None),
+        lambda model: make_pipeline(search(model, 3)),
+        make_pipeline,
+        lambda model: GridSearchCV(
+            make_pipeline(clone(model)), {"wary": [model]}, error_score="raise"
+        ),
+    ],
+)
+def test_groups_reach_every_part_of_a_model(rng, wrap):
+    X, y, groups = rng.normal(size=(48, 4, 2)), np.arange(48) // 6 % 2, np.arange(48) % 6
+    X[:, 0, 0], X[:, -1, 1] = groups, 20 * y
+    model = wrap(Wary(1, alpha=0.01))
+    assert evaluate.repeated_splits(model, X, y, groups=groups, splits=2, shuffles=0).auc == 1
+
+
+@pytest.mark.parametrize("model", [AdaBoostClassifier(n_estimators=2), LogisticRegression()])
+def test_models_that_take_no_groups_get_none(model):
+    y = np.arange(48) % 2
+    options = {"groups": np.arange(48) // 6, "splits": 2, "shuffles": 0}
+    for each in (model, make_pipeline(model), search(model, 2)):
+        assert evaluate.repeated_splits(each, y[:, None] * 1.0, y, **options).auc == 1
 
 
 def test_shuffles_move_the_labels_of_a_group_together():

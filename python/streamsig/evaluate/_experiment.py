@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from streamsig._samples.features import signature_features
@@ -22,6 +21,7 @@ from streamsig._utils.progress import Progress
 from streamsig._utils.threads import thread_count
 from streamsig._utils.typing import Floats
 from streamsig.errors import InvalidValue
+from streamsig.evaluate._groups import fitted_clone
 from streamsig.evaluate._indicators import Indicators, measure
 from streamsig.learn import SignatureLassoClassifier
 
@@ -73,12 +73,9 @@ class Experiment(Splits):
             yield from parallel(delayed(self._try)(trial) for trial in trials[1:])
 
     def _try(self, trial: Split) -> Outcome:
-        model, y, rows = clone(self._model), trial.y, trial.learning
+        y, rows = trial.y, trial.learning
         groups = None if self.groups is None else self.groups[rows]
-        takes_groups = groups is not None and has_fit_parameter(model, "groups")
-        model.fit(
-            take_samples(self._data, rows), y[rows], **{"groups": groups} if takes_groups else {}
-        )
+        model = fitted_clone(self._model, take_samples(self._data, rows), y[rows], groups)
         scores, predicted = scores_of(model, self._data), model.predict(self._data)
         learning, test = (
             measure(model.classes_, y[part], scores[part], predicted[part])

@@ -1,7 +1,7 @@
 """A sparse linear classifier on signatures, whose words can be read."""
 
 from collections.abc import Sized
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -76,6 +76,9 @@ class SignatureLassoClassifier(StreamClassifier):
     >>> model.score(X[1::2], y[1::2])
     0.975
     """
+
+    # Under scikit-learn's metadata routing, it gets any groups without being told to ask.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
