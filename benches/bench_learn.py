@@ -1,15 +1,10 @@
 """Accuracy and speed of the estimators.
 
 python benches/bench_learn.py [PART ...] runs some of the parts. The Gaussian process takes most
-of a minute. So does ROCKET, which is skipped unless aeon is installed.
+of a minute.
 """
 
-import multiprocessing
-import os
-import resource
 import sys
-import time
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +15,14 @@ from sklearn.preprocessing import StandardScaler
 from timing import race, row, table
 
 import streamsig as ss
-from streamsig.learn import ESRegressor, SignatureClassifier, SignatureTransformer, two_sample_test
+from streamsig.learn import ESRegressor, SignatureTransformer, two_sample_test
 
 sys.path.append(str(Path(__file__).parents[1] / "examples"))
 import arch_volatility
 import sde
 import simulate
 import three_series
-import uea
 
-SETS = ["BasicMotions", "Epilepsy", "Handwriting", "JapaneseVowels", "Libras", "RacketSports"]
 seeded = np.random.default_rng
 
 
@@ -110,83 +103,12 @@ def _interfaces(shape):
     )
 
 
-def _real_sets():
-    if "STREAMSIG_DATA" not in os.environ:
-        print("\nSkipped: STREAMSIG_DATA does not name a folder of real data")
-        return {}
-    return {name: (*uea.load(name, "TRAIN"), *uea.load(name, "TEST")) for name in SETS}
-
-
-def _trial(model, X, y, X_test, y_test):
-    start = time.perf_counter()
-    return 100 * model.fit(X, y).score(X_test, y_test), time.perf_counter() - start
-
-
-def classification():
-    table("SignatureClassifier, three seeds", "set", "accuracy, %", "fit plus predict, s")
-    results = []
-    for name, data in _real_sets().items():
-        trials = [_trial(SignatureClassifier(random_state=seed), *data) for seed in range(3)]
-        results.append(np.mean(trials, axis=0))
-        row(name, f"{results[-1][0]:.1f}", f"{results[-1][1]:.2f}")
-    if results:
-        row(
-            "mean, total", f"{np.mean(results, axis=0)[0]:.1f}", f"{np.sum(results, axis=0)[1]:.2f}"
-        )
-
-
-def rocket():
-    if not find_spec("aeon") or not (sets := _real_sets()):
-        print("\nSkipped the race with ROCKET, which needs aeon and the real data")
-        return
-    from aeon.classification.convolution_based import RocketClassifier
-
-    def for_aeon(streams, points):
-        """Channels first, and of one length, which ROCKET needs."""
-        grid = np.linspace(0, 1, points)
-        return np.array(
-            [[np.interp(grid, np.linspace(0, 1, len(c)), c) for c in s.T] for s in streams]
-        )
-
-    warm_up = seeded(0).normal(size=(10, 2, 20)), np.arange(10) % 2
-    _trial(RocketClassifier(n_jobs=-1), *warm_up, *warm_up)
-    ours, theirs = [], []
-    for X, y, X_test, y_test in sets.values():
-        points = int(np.median([len(stream) for stream in X]))
-        ours.append(_trial(SignatureClassifier(random_state=0), X, y, X_test, y_test))
-        model = RocketClassifier(random_state=0, n_jobs=-1)
-        theirs.append(_trial(model, for_aeon(X, points), y, for_aeon(X_test, points), y_test))
-    table("Six sets, both on all cores", "model", "mean accuracy, %", "fit plus predict, s")
-    for name, trials in [("SignatureClassifier", ours), ("RocketClassifier", theirs)]:
-        row(name, f"{np.mean(trials, axis=0)[0]:.1f}", f"{np.sum(trials, axis=0)[1]:.2f}")
-
-
-def _large_fit(count):
-    rng = seeded(0)
-    X, y = rng.normal(size=(count + 2000, 50, 3)), rng.integers(5, size=count + 2000)
-    X[:, :, 0] += np.sin(np.arange(50) * (0.3 + 0.06 * y[:, None]) + rng.uniform(0, 7, (len(y), 1)))
-    model = SignatureClassifier(random_state=0)
-    accuracy, seconds = _trial(model, X[:count], y[:count], X[count:], y[count:])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # in kB on Linux
-    return f"{count:,}", f"{accuracy:.1f}", f"{seconds:.1f}", f"{peak:.1f}"
-
-
-def large_sets(counts=(6000, 25_000, 100_000)):
-    table("SignatureClassifier on streams of 50 x 3", "streams", "accuracy, %", "s", "peak GB")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for count in counts:
-            row(*pool.apply(_large_fit, (count,)))
-
-
 PARTS = [
     regression,
     forecasting,
     gaussian_process,
     two_samples,
     overheads,
-    classification,
-    rocket,
-    large_sets,
 ]
 
 

@@ -15,7 +15,7 @@ from sklearn.metrics import ConfusionMatrixDisplay
 from streamsig.learn import SignatureClassifier
 
 
-def main(name="Libras", views=96, output="classify_streams.png"):
+def main(name="Libras", views=192, output="classify_streams.png"):
     (X, y), (X_test, y_test) = uea.load(name, "TRAIN"), uea.load(name, "TEST")
     model = SignatureClassifier(views, random_state=0).fit(X, y)
     predicted = model.predict(X_test)

@@ -11,13 +11,16 @@ use crate::engine::pooling::{DEPTH, LETTERS, View, pool};
 /// About the cycles for each point of each view of one stream.
 const POINT_CYCLES: f64 = 100.0;
 
-/// `weights` has two rows for each view, and `shapes` its delay, block, differences and steps.
+/// Each view has two rows of `weights`, one of `words` and `thresholds`, and one of `shapes`: its
+/// delay, block, differences, steps, start, stop, and whether it is scaled.
 #[pyfunction]
-#[pyo3(signature = (values, *, weights, shapes, out, n_jobs))]
+#[pyo3(signature = (values, *, weights, shapes, words, thresholds, out, n_jobs))]
 pub(super) fn pool_views(
     values: &Bound<PyArray3<f64>>,
     weights: &Bound<PyAny>,
     shapes: &Bound<PyAny>,
+    words: &Bound<PyAny>,
+    thresholds: &Bound<PyAny>,
     out: &Bound<PyAny>,
     n_jobs: Option<isize>,
 ) -> PyResult<()> {
@@ -25,14 +28,20 @@ pub(super) fn pool_views(
     let call = Call::new(out.py());
     let (values, weights) = (call.read::<f64>(values)?, call.read::<f64>(weights)?);
     let (shapes, rows) = (call.read::<i64>(shapes)?, &mut *call.write(out)?);
-    let view = |(weights, shape): (_, &[i64; 4])| {
-        let [delay, block, differences, steps] = shape.map(|size| size as usize);
-        View { weights, delay, block, differences, steps }
+    let (words, thresholds) = (call.read::<i64>(words)?, call.read::<f64>(thresholds)?);
+    let shapes = shapes.as_chunks().0;
+    let each = (words.len() / shapes.len().max(1)).max(1);
+    let pooled = words.chunks(each).zip(thresholds.chunks(each));
+    let view = |((weights, shape), (words, thresholds)): ((_, &[i64; 7]), _)| {
+        let [delay, block, differences, steps, start, stop, scaled] = shape.map(|n| n as usize);
+        let (span, scaled) = (start..stop, scaled != 0);
+        View { weights, words, thresholds, span, scaled, delay, block, differences, steps }
     };
     let views: Vec<_> =
-        weights.chunks(2 * channels.max(1)).zip(shapes.as_chunks().0).map(view).collect();
+        weights.chunks(2 * channels.max(1)).zip(shapes).zip(pooled).map(view).collect();
+    let seen: usize = views.iter().map(|view| view.span.len().min(points)).sum();
     let transform = Transform::signature(LETTERS, DEPTH)?;
-    run(out.py(), n_jobs, POINT_CYCLES * (count * points * views.len()) as f64, |control| {
+    run(out.py(), n_jobs, POINT_CYCLES * (count * seen) as f64, |control| {
         pool(&transform.engine, control, (values, points, channels), &views, rows)
     })
 }

@@ -20,9 +20,11 @@ from streamsig._transforms.settings import Settings
 from streamsig.learn import (
     ESForecaster,
     ESRegressor,
+    PooledSignatures,
     SignatureAnomalyDetector,
     SignatureClassifier,
     SignatureKernel,
+    SignatureRegressor,
     SignatureTransformer,
 )
 
@@ -45,6 +47,9 @@ FORECASTER_EXCEPTIONS = {
     "check_fit2d_predict1d": "a 1-D array is a series",
     "check_n_features_in_after_fitting": "the error speaks of channels, not of features",
 }
+POOLED_EXCEPTIONS = {
+    "check_sample_weight_equivalence_on_dense_data": "views and folds are drawn from the rows",
+}
 
 
 @parametrize_with_checks(
@@ -55,12 +60,18 @@ FORECASTER_EXCEPTIONS = {
         ESRegressor(2, penalty=None),
         ESRegressor(2, penalty="lasso", alpha=0.01),
         SignatureClassifier(views=8),
+        SignatureRegressor(views=5),
+        PooledSignatures(views=2),
         ForecasterWithoutY(depth=2),
         SignatureKernel(20),
         SignatureAnomalyDetector(),
     ],
     expected_failed_checks=lambda model: (
-        FORECASTER_EXCEPTIONS if isinstance(model, ESForecaster) else {}
+        FORECASTER_EXCEPTIONS
+        if isinstance(model, ESForecaster)
+        else POOLED_EXCEPTIONS
+        if hasattr(model, "views")
+        else {}
     ),
 )
 def test_scikit_learn_checks(estimator, check):
@@ -70,6 +81,8 @@ def test_scikit_learn_checks(estimator, check):
 MODELS = [
     pytest.param(SignatureKernel(), "transform", id="kernel"),
     pytest.param(SignatureAnomalyDetector(2), "score_samples", id="detector"),
+    pytest.param(PooledSignatures(8, random_state=0), "transform", id="pooled"),
+    pytest.param(SignatureRegressor(8, random_state=0), "predict", id="pooled_regressor"),
     pytest.param(SignatureTransformer(), "transform", id="transformer"),
     pytest.param(ESRegressor(3), "predict", id="regressor"),
     pytest.param(SignatureClassifier(views=8, random_state=0), "predict_proba", id="classifier"),

@@ -20,6 +20,7 @@ FOLDER = Path(__file__).parents[1] / "stored"
 # The legacy generator, whose numbers NumPy promises never to change.
 VALUES = np.random.RandomState(0).normal(size=(600, 2))
 X = ss.Streams(VALUES, np.arange(61) * 10, channels=["a", "b"])
+UNEQUAL = [VALUES[20 * length :][:length] for length in range(8, 20)]
 Y = VALUES[9::10] - VALUES[::10]
 LABELS = np.where(Y[:, 0] > 0, "up", "down")
 SERIES = np.exp(VALUES.cumsum(axis=0) / 30)
@@ -103,6 +104,16 @@ def bounded_regressor(model):
 )
 def classifier_of_many(model):
     return [model.predict_proba(X[:3]), model.predict(X[:3])]
+
+
+@case(lambda: learn.SignatureRegressor(9, random_state=0).fit(UNEQUAL, Y[:12]))
+def pooled_regressor(model):
+    return [model.predict(X[:3]), model.channel_importances_]
+
+
+@case(lambda: learn.PooledSignatures(1, random_state=0).fit(UNEQUAL))
+def pooled_transformer(model):
+    return [model.transform(X[:1]), model.get_feature_names_out()]
 
 
 @case(lambda: lasso().fit(X, np.digitize(Y[:, 0], [-0.5, 0.5])))

@@ -243,8 +243,20 @@ CASES = {
         rescale=True,
     ),
     "classifier": case(
-        fitted(learn.SignatureClassifier, "predict_proba"), **DATA, views=1, random_state=0
+        fitted(learn.SignatureClassifier, "predict_proba", fitting=WEIGHTED),
+        **DATA,
+        sample_weight=np.ones(24),
+        views=1,
+        class_weight=None,
+        random_state=0,
     ),
+    "pooled_regressor": case(
+        fitted(learn.SignatureRegressor, "predict", fitting=WEIGHTED),
+        **DATA,
+        sample_weight=np.ones(24),
+        views=1,
+    ),
+    "pooled_transformer": case(fitted(learn.PooledSignatures, "transform"), **DATA, views=1),
     "lasso": case(
         fitted(learn.SignatureLassoClassifier, "decision_function", fitting=("X", "y", "groups")),
         **DATA,

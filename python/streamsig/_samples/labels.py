@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils.validation import check_array, column_or_1d
 
 from streamsig._streams.container import Streams
 from streamsig._utils.arrays import as_floats
@@ -48,6 +48,18 @@ def _distinct(column: Array, name: str) -> tuple[Array, Indices]:
         raise InvalidValue(f"{name} has missing values, or values of several kinds") from error
 
 
+def check_numbers(samples: Sized, y: ArrayLike) -> Floats:
+    """A finite number, or a row of them, for each sample."""
+    if y is None:
+        raise InvalidValue("fit requires y to be passed, but the target y is None")
+    y = aligned(samples, y, "y")
+    with checking("y"):
+        numbers: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    if len(numbers) != len(samples):
+        raise InvalidValue(f"X has {len(samples)} streams but y has {len(numbers)} values")
+    return numbers
+
+
 def check_weights(samples: Sized, sample_weight: ArrayLike | None) -> Floats:
     """A weight for each sample, of which none is negative and not all are zero."""
     count, sample_weight = len(samples), aligned(samples, sample_weight, "sample_weight")
@@ -85,6 +97,15 @@ def aligned(samples: object, values: T, name: str) -> T:
                     f"by key, pass {name}.rename_axis({column!r}); by position, {name}.to_numpy()"
                 )
     return values
+
+
+def refuse_other_order(samples: object, y: object) -> None:
+    """For a transformer: the next step of a pipeline pairs its rows with `y` by position."""
+    if aligned(samples, y, "y") is not y:
+        raise InvalidValue(
+            "y is not in the order of the streams' keys, and a pipeline pairs them by "
+            "position. Reorder it with y.loc[...] and the key column of X.keys"
+        )
 
 
 def _key_columns(keys: Any) -> dict[Column, Callable[[], Any]]:

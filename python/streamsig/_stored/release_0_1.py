@@ -63,8 +63,8 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
         state["settings"] = {**state["settings"], "numbers_are_seconds": True}
     if "RunningExpectedSignature" in names:
         state["_order"] = {KIND: "channel_order", "known": state["channels"]}
-    if "SignatureClassifier" in names and "_sharpness" in state:
-        state["_inverse_temperature"] = state.pop("_sharpness")
+    if "SignatureClassifier" in names:
+        _upgrade_classifier(state)
     if "ESRegressor" in names:
         _upgrade_regressor(state)
     if "ESForecaster" in names and "_mean" in state:
@@ -74,6 +74,40 @@ def upgrade(cls: type, state: dict[str, Any]) -> dict[str, Any]:
 
 def _record(kind: str, **fields: object) -> dict[str, Any]:
     return {KIND: kind, **fields}
+
+
+def _upgrade_classifier(state: dict[str, Any]) -> None:
+    """It had one family, whose views had all 120 words and the first four of the six pools."""
+    state["class_weight"] = None
+    if "_views" not in state:
+        return
+    views, ridge = state.pop("_views"), state["_model"]
+    count, points = len(views["shapes"]), views["points"]
+    columns = np.arange(count * 120 * 6)
+
+    def spread(values: Any, unused: float) -> Any:
+        whole = np.full((len(columns), *values.shape[1:]), unused, np.float32)
+        whole[columns[columns % 6 < 4][ridge["columns"]]] = values
+        return whole
+
+    family = _record(
+        "pooled_views",
+        weights=views["weights"],
+        shapes=np.hstack([views["shapes"], np.tile([0, points, 0], (count, 1))]),
+        words=np.tile(np.arange(120), (count, 1)),
+        thresholds=np.zeros((count, 120)),
+    )
+    # Its features were clipped at 4, and not at 1.
+    mean, scale = spread(ridge["scaler"]["mean"], 0), spread(4 * ridge["scaler"]["scale"], np.inf)
+    linear = {"coef": spread(4 * ridge["coef"], 0), "intercept": ridge["intercept"]}
+    scaler = _record("scaler", mean=mean, scale=scale)
+    state["_model"] = _record(
+        "pooled_model",
+        grid=_record("grid", scaler=views["scaler"], points=points),
+        members=[_record("pooled_member", family=family, scaler=scaler, **linear)],
+    )
+    state["_inverse_temperature"] = state.pop("_sharpness")
+    state["_offsets"] = np.zeros(len(state["classes_"]))
 
 
 def _upgrade_regressor(state: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from streamsig._samples.clocks import ModelClock
 from streamsig._samples.features import Band, Features, channel_ranges, chunks, column_levels
-from streamsig._samples.labels import aligned
+from streamsig._samples.labels import refuse_other_order
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams
 from streamsig._transforms.embeddings import Embed, Scale
@@ -158,12 +158,7 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         return np.array(names, dtype=object)
 
     def _start(self, X: StreamsLike, y: object = None) -> Streams:
-        # The next step of a pipeline pairs rows with `y` by position.
-        if aligned(X, y, "y") is not y:
-            raise InvalidValue(
-                "y is not in the order of the streams' keys, and a pipeline pairs them by "
-                "position. Reorder it with y.loc[...] and the key column of X.keys"
-            )
+        refuse_other_order(X, y)
         as_flag(self.rescale, "rescale")
         streams = self._check_streams(X, reset=True)
         self._letters = len(self._settings.letters(self._channels))

@@ -1,1 +1,1 @@
-"""The features and the fit of `SignatureClassifier`."""
+"""The features and the fit that `SignatureClassifier` and `SignatureRegressor` share."""

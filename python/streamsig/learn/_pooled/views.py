@@ -1,94 +1,116 @@
-"""The classifier's features: pooled signatures of windows, in random views of the streams."""
+"""The two kinds of feature: signatures pooled over windows, and values at fixed places."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamsig import _native
-from streamsig._samples.features import Band, Scaler
 from streamsig._stored.state import record
-from streamsig._streams.container import Streams
 from streamsig._utils.threads import as_jobs
-from streamsig._utils.typing import Array, Floats, Indices, Ints
+from streamsig._utils.typing import Floats, Indices, Ints
 
-Singles = NDArray[np.float32]
+Singles: TypeAlias = NDArray[np.float32]
 
-# For each of 120 words: the greatest, the least, the mean, and early windows less late ones.
-POOLS = 4
-VIEW_WIDTH = 120 * POOLS
-_LEAST_POINTS = 8
-_MOST_STEPS = 12
-# Standardized values are held within this, so that no power of one overflows.
-_LARGEST = 1e6
+# What the engine keeps of each word over all windows, and how much each counts. Those that say
+# when things happen hurt where nothing depends on that.
+POOLS = {"max": 1, "min": 1, "mean": 1, "early": 0.6, "over": 1, "argmax": 0.7}
+LETTERS = ("time", "a", "b")
+WORDS = _native.words(len(LETTERS), 4)
 
 
-@record("views")
+@record("pooled_views")
 @dataclass(frozen=True)
 class Views:
-    """Random views of streams that are resampled to one length and standardized."""
+    """Ways to look at the values of a `Grid`, each as a path of time and two mixtures."""
 
-    points: int
-    scaler: Scaler
-    weights: Floats  # (views, 2, channels): two mixtures of the channels
-    shapes: Ints  # (views, 4): delay, block, differences, steps, as in the engine
+    # Features are clipped at so many deviations, so that heavy tails decide no score.
+    reach: ClassVar[float] = 1.5
+    # A feature is scaled by this power of the share of its variance that the targets explain.
+    selectivity: ClassVar[float] = 1.25
 
-    @classmethod
-    def draw(cls, streams: Streams, count: int, generator: np.random.Generator) -> Self:
-        values = streams.values
-        ends = np.stack([values.min(axis=0), values.max(axis=0)])
-        band = Band.of(ends, 4 * np.finfo(values.dtype).eps * np.abs(ends))
-        scaler = Scaler.of(values.mean(axis=0, dtype=float), values.std(axis=0, dtype=float), band)
-        points = max(int(np.median(streams.lengths)), _LEAST_POINTS)
+    weights: Floats  # (views, 2, channels)
+    shapes: Ints  # (views, 7): delay, block, differences, steps, start, stop and scaled
+    words: Ints  # (views, words): places in `WORDS`
+    thresholds: Floats  # (views, words)
 
-        # Widths are log-uniform, one from each slice of their range, so that no scale is missed.
-        shares = (np.arange(count) + generator.random(count)) / count
-        widths = np.rint(3 * (points / 7.5) ** shares).astype(np.int64)
-        delays = generator.integers(1, widths // 2, endpoint=True)
-        blocks = -(-widths // _MOST_STEPS)
-        # Every other view walks running sums; of the rest, a third walks changes.
-        differences = np.arange(count) % 2 * (1 + (generator.random(count) < 1 / 3))
-        shapes = np.column_stack([delays, blocks, differences, np.rint(widths / blocks)])
-
-        # Half of the views mix only some channels, in case the others are noise.
-        varying = np.flatnonzero(~scaler.constant)
-        mixed = (len(varying) + 1) ** generator.random((count, 2, 1)) // 1
-        mixed[generator.random(count) < 0.5] = len(varying)
-        ranks = generator.random((count, 2, len(varying))).argsort(axis=2)
-        weights = np.zeros((count, 2, values.shape[1]))
-        weights[:, :, varying] = generator.normal(size=ranks.shape) * (ranks < mixed)
-        return cls(points, scaler, weights, shapes.astype(np.int64))
+    def __len__(self) -> int:
+        return len(self.shapes)
 
     def __getitem__(self, chosen: Indices) -> Self:
-        return replace(self, weights=self.weights[chosen], shapes=self.shapes[chosen])
+        return type(self)(*(array[chosen] for array in vars(self).values()))
 
     @property
     def width(self) -> int:
-        return len(self.shapes) * VIEW_WIDTH
+        return self.words.size * len(POOLS)
 
-    def features(self, streams: Streams, n_jobs: int | None) -> Singles:
+    def features(self, values: Floats, n_jobs: int | None) -> Singles:
         """A row for each stream, by view, then word, then pool."""
-        values = self.scaler.transform(_resampled(streams, self.points)).clip(-_LARGEST, _LARGEST)
-        rows = np.empty((len(streams), self.width), dtype=np.float32)
-        _native.pool_views(
-            values, weights=self.weights, shapes=self.shapes, out=rows, n_jobs=as_jobs(n_jobs)
-        )
+        rows = np.empty((len(values), self.width), dtype=np.float32)
+        _native.pool_views(values, **vars(self), out=rows, n_jobs=as_jobs(n_jobs))
         return rows
 
+    def prior_scales(self) -> Singles:
+        return np.tile(np.array(list(POOLS.values()), np.float32), self.words.size)
 
-def _resampled(streams: Streams, points: int) -> Array:
-    """Each path at evenly spaced times, or else evenly spaced along its points."""
-    count, lengths, times = len(streams), streams.lengths, streams.times
-    if times is None and (lengths == points).all():
-        return streams.values.reshape(count, points, streams.values.shape[1])
-    owners = np.repeat(np.arange(count), lengths)
-    clock = np.arange(len(owners), dtype=float) - streams.offsets[owners]
-    lasts = streams.offsets[1:] - 1
-    if times is not None:
-        clock = np.where(times[lasts][owners] > 0, times, clock)
-    ends = clock[lasts]
-    # All streams on one clock: stream i runs from 2i to 2i + 1, or stays at 2i.
-    clock = 2 * owners + clock / np.where(ends > 0, ends, 1)[owners]
-    wanted = 2 * np.arange(count)[:, None] + np.linspace(0, ends > 0, points, axis=1)
-    return np.stack([np.interp(wanted, clock, channel) for channel in streams.values.T], axis=-1)
+    def by_channel(self, amounts: Floats) -> Floats:
+        """An amount for each feature, shared among the channels that it is made from."""
+        squares = (self.weights**2).sum(axis=1)
+        shares = squares / np.maximum(squares.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        shared: Floats = amounts.reshape(len(self), -1).sum(axis=1) @ shares
+        return shared
+
+    def names(self, channels: Sequence[str]) -> list[str]:
+        spelled = [",".join(LETTERS[letter] for letter in word) for word in WORDS]
+        return [
+            f"v{view}:{pool}:S({spelled[word]})"
+            for view, words in enumerate(self.words)
+            for word in words
+            for pool in POOLS
+        ]
+
+
+@record("places")
+@dataclass(frozen=True)
+class Places:
+    """Each channel's means over equal intervals of the stretched stream."""
+
+    # A linear model can cancel what streams have in common, to leave a faint signal. It needs
+    # values that are not clipped, and also those that explain nothing by themselves.
+    reach: ClassVar[float] = 6.0
+    selectivity: ClassVar[float] = 0.0
+
+    points: int
+    channels: int
+    intervals: int
+
+    @property
+    def width(self) -> int:
+        return self.intervals * self.channels
+
+    def features(self, values: Floats, n_jobs: int | None) -> Singles:
+        """A row for each stream, by interval and then channel."""
+        edges = np.arange(self.intervals + 1) * self.points // self.intervals
+        sums = np.add.reduceat(values[:, : self.points], edges[:-1], axis=1)
+        means: Singles = (sums / np.diff(edges)[:, None]).astype(np.float32)
+        return means.reshape(len(values), self.width)
+
+    def prior_scales(self) -> Singles:
+        return np.ones(self.width, np.float32)
+
+    def by_channel(self, amounts: Floats) -> Floats:
+        shared: Floats = amounts.reshape(-1, self.channels).sum(axis=0)
+        return shared
+
+    def names(self, channels: Sequence[str]) -> list[str]:
+        return [
+            f"{interval + 1}/{self.intervals}:mean({channel})"
+            for interval in range(self.intervals)
+            for channel in channels
+        ]
+
+
+# Features of one kind, which get a linear model of their own.
+Family: TypeAlias = Views | Places
