@@ -132,7 +132,7 @@ def ucr():
 def noise_channels():
     table("Libras with noise channels, three seeds", "channels", "accuracy, %", "their importance")
     for X, y, X_test, y_test in _real_sets(["Libras"]).values():
-        for count in (0, 10, 100):
+        for count in (0, 10, 50):
             results = []
             for seed in range(3):
                 noise = seeded(seed).normal(size=(len(X + X_test), len(X[0]), count))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from streamsig._samples.features import chunks
 from streamsig._utils.typing import Floats, Ints, Mask
 from streamsig.learn._pooled.grid import LEAST_POINTS, Grid
 from streamsig.learn._pooled.targets import Targets, standardize
@@ -137,18 +138,20 @@ def _relevance(
     values: Floats, targets: Targets, generator: Generator, n_jobs: int | None
 ) -> Floats:
     """For each channel alone, how far the targets explain it better than chance; at most 1."""
-    _, points, channels = values.shape
+    streams, points, channels = values.shape
     count = int(np.clip(32 // channels, 2, 8))
     shapes = _shapes(count, _Kind((1, 0, 2)), (0, points), generator)
     views = _views(np.ones((count, 2, 1)), shapes, generator)
     orders = [generator.permutation(len(targets)) for _ in range(_SHUFFLES)]
     labelings = [targets, *(replace(targets[order], weights=targets.weights) for order in orders)]
     scores = np.empty((channels, len(labelings)))
-    for channel in range(channels):
-        features = views.features(values[:, :, channel, None].copy(), n_jobs)
+    for some in chunks(channels, streams * max(points, views.width)):
+        # The engine takes each channel of each stream as a stream of its own.
+        alone = np.ascontiguousarray(values[:, :, some].swapaxes(1, 2)).reshape(-1, points, 1)
+        features = views.features(alone, n_jobs).reshape(streams, -1)
         variances = standardize(features, Views.reach, targets.weights)[1]
         shares = [each.explained(features, each.weights) / variances for each in labelings]
-        scores[channel] = np.mean(np.square(shares), axis=1)
+        scores[some] = np.square(shares).reshape(len(labelings), -1, views.width).mean(axis=2).T
     chance, spread = scores[:, 1:].mean(axis=1), scores[:, 1:].std(axis=1).mean()
     # Where no channel stands out from chance, all are equal.
     excess = np.maximum(scores[:, 0] - chance - 3 * spread, 0) + spread + 1e-6
