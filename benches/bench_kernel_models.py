@@ -81,7 +81,9 @@ def detector_speed():
     detectors = our_distances, their_distances
     table("Fit, and score 1,000", "streams", "AUC", "its AUC", "ms", "the package", "ratio")
     rng = np.random.default_rng(0)
-    for count in (2000, 10_000, 20_000):
+    for detect in detectors:  # so that imports are not timed
+        detect(*rng.standard_normal((2, 30, 5, 1)), 2)
+    for count in (2000, 20_000):
         steps = rng.standard_normal((count + 1000, 50, 3))
         steps[-500:, 1:, 1] += steps[-500:, :-1, 0]  # one channel follows another
         normal, new = np.split(steps.cumsum(axis=1) / 7, [count])
@@ -112,21 +114,24 @@ print(round(peak / 1e6), round(time.perf_counter() - start, 1))
 def simulator():
     tests = {
         "kernel": lambda x, y: two_sample_test(x, y, random_state=rng, n_jobs=1),
-        "depth 4, lead-lag": lambda x, y: two_sample_test(x, y, 4, embed="lead_lag"),
+        "depth 4, lead-lag": lambda x, y: two_sample_test(
+            x, y, 4, embed="lead_lag", random_state=rng
+        ),
         "K-S of variance": lambda x, y: ks_2samp(*((np.diff(p) ** 2).sum(axis=1) for p in (x, y))),
     }
     table("Rejections at 5%, 100 months of the S&P 500 a side", "against", "trials", *tests)
     returns, rng = judge_simulator.sp500_returns(), np.random.default_rng(1)
-    rivals = [judge_simulator.gaussian, judge_simulator.shuffled, judge_simulator.garch, None]
-    for rival in rivals:
-        trials, rejected = 20 if rival else 200, []
+    for rival, trials in {"Gaussian": 20, "GARCH": 20, "other months": 200}.items():
+        rejected = []
         for _ in range(trials):
             real, other = np.split(judge_simulator.months(returns, 200, rng), 2)
-            x, y = map(
-                judge_simulator.as_paths, (real, rival(returns, 100, rng) if rival else other)
-            )
+            if rival == "Gaussian":
+                other = judge_simulator.gaussian(returns, 100, rng)
+            elif rival == "GARCH":
+                other = judge_simulator.garch(100, rng)
+            x, y = judge_simulator.as_paths(real), judge_simulator.as_paths(other)
             rejected.append([test(x, y).pvalue <= 0.05 for test in tests.values()])
-        row(rival.__name__ if rival else "other months", trials, *np.sum(rejected, axis=0))
+        row(rival, trials, *np.sum(rejected, axis=0))
 
 
 PARTS = {part.__name__: part for part in (classify, anomalies, detector_speed, million, simulator)}

@@ -32,12 +32,7 @@ def gaussian(returns, count, rng):
     return rng.normal(returns.mean(), returns.std(), (count, DAYS))
 
 
-def shuffled(returns, count, rng):
-    """Real days in any order: the right tails, but no calm or wild spells."""
-    return rng.choice(returns, (count, DAYS))
-
-
-def garch(returns, count, rng):
+def garch(count, rng):
     """Variance that persists, and rises after a fall (GJR-GARCH, fitted to the S&P 500)."""
     variance, days = np.ones(count), []
     for shock in rng.standard_t(7.5, (300, count)) * np.sqrt(5.5 / 7.5):
@@ -47,20 +42,26 @@ def garch(returns, count, rng):
     return np.transpose(days[-DAYS:])
 
 
-def main(returns=None, count=200):
+def main(returns=None, count=125):
     returns, rng = sp500_returns() if returns is None else returns, np.random.default_rng(0)
-    real = as_paths(months(returns, count, rng))
+    real, others = np.split(months(returns, 2 * count, rng), 2)
+    rivals = {
+        "gaussian": gaussian(returns, count, rng),
+        "garch": garch(count, rng),
+        "other months": others,
+    }
+    real = as_paths(real)
     figure, axes = plt.subplots(1, 4, figsize=(9, 2.4), sharey=True, layout="constrained")
     axes[0].plot(real[:60].T, color="black", linewidth=0.5, alpha=0.6)
     axes[0].set(title="the market", xlabel="day", ylabel="return, %")
     pvalues = {}
-    for ax, simulator in zip(axes[1:], [gaussian, shuffled, garch], strict=True):
-        name, simulated = simulator.__name__, as_paths(simulator(returns, count, rng))
+    for ax, name in zip(axes[1:], rivals, strict=True):
+        simulated = as_paths(rivals[name])
         pvalues[name] = two_sample_test(real, simulated, random_state=0).pvalue
         words = two_sample_test(real, simulated, 2, embed="lead_lag", random_state=0).words
         print(f"{name}: p = {pvalues[name]:.3f}", *repr(words).splitlines()[1:5], sep="\n  ")
         ax.plot(simulated[:60].T, color="#1f6fb4", linewidth=0.5, alpha=0.6)
-        ax.set(title=f"{name}: p = {pvalues[name]:.3f}", xlabel="day")
+        ax.set(title=f"{name}\np = {pvalues[name]:.3f}", xlabel="day")
     figure.savefig("judge_simulator.png", dpi=110)
     return pvalues
 

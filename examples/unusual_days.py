@@ -36,8 +36,8 @@ def main(count=1000):
         print(f"day {day}: distance {distances[day]:.0f}, {event}")
         ax.plot(days[day, :, 0], color="#1f6fb4", linewidth=1, label="future")
         ax.plot(days[day, :, 1], color="#e08214", linewidth=1, label="fund")
-        ax.set(title=f"day {day}: {event}", xlabel="bar")
-    axes[-1].legend(frameon=False)
+        ax.set(title=f"day {day}\n{event}", xlabel="bar")
+    axes[0].legend(frameon=False, loc="lower right")
     figure.savefig("unusual_days.png", dpi=110)
     return ranked
 

@@ -103,6 +103,6 @@ def test_words_say_what_differs(rng):
 
 def test_the_example_tells_simulators_apart(example, rng):
     judge = example("judge_simulator")
-    market = judge.garch(None, 80, rng).ravel()
+    market = judge.garch(160, rng).ravel()
     pvalues = judge.main(market, count=80)
     assert pvalues["gaussian"] < 0.01 < pvalues["garch"]
