@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from timing import race, row, table
+import timing
+from timing import row, table
 
 import streamsig as ss
 
@@ -24,6 +25,8 @@ START = np.datetime64("2024-03-01", "ns")
 LAYOUT = {"by": "symbol", "time": "time"}
 HORIZONS = {"1m": ss.Trailing("1m"), "5m": ss.Trailing("5m"), "day": ss.Fading("6h")}
 RNG = np.random.default_rng(0)
+# All that races runs on one thread.
+race = partial(timing.race, clock=time.process_time)
 
 
 def ticks(count, first=0):
@@ -43,12 +46,12 @@ def labels(count, tick_count):
 def tables():
     import polars as pl
 
-    def bare(frame, at, jobs):
+    def bare(frame, at):
         streams = ss.Streams.from_frame(frame, **LAYOUT)
         windows = [ss.Trailing("1m", at), ss.Trailing("5m", at), ss.Fading("6h", at)]
-        return [ss.signature(streams, 3, window=window, n_jobs=jobs) for window in windows]
+        return [ss.signature(streams, 3, window=window, n_jobs=1) for window in windows]
 
-    table("`table` over the bare calls, on 500,000 ticks", "input", "rows", "1 thread", "2 threads")
+    table("`table` over the bare calls, on 500,000 ticks", "input", "rows", "ratio")
     features, some, grid = (
         ss.FeatureSet(3, **LAYOUT, windows=HORIZONS),
         ticks(500_000),
@@ -57,15 +60,9 @@ def tables():
     for name, convert in [("pandas", pa.Table.to_pandas), ("Polars", pl.from_arrow)]:
         for rows, at in [("each tick", None), ("50,000 labels", convert(grid))]:
             frame = convert(some)
-            times = [
-                race(
-                    partial(features.table, frame, at, n_jobs=n),
-                    partial(bare, frame, at, n),
-                    rounds=3,
-                )
-                for n in (1, 2)
-            ]
-            row(name, rows, *(f"{own / other:.2f} ({own:.2f} s)" for own, other in times))
+            whole = partial(features.table, frame, at, n_jobs=1)
+            own, other = race(whole, partial(bare, frame, at), rounds=3)
+            row(name, rows, f"{own / other:.2f} ({own:.2f} s)")
 
     table("`Fading` over `Trailing`, on one thread", "rows", "plain", "with `Scale`")
     streams = ss.Streams.from_frame(some, **LAYOUT)

@@ -4,14 +4,14 @@ import math
 import time
 
 
-def race(*calls, rounds=5):
+def race(*calls, rounds=5, clock=time.perf_counter):
     """The best time of each call, in seconds. They take turns, so that noise hits all alike."""
     best = [math.inf] * len(calls)
     for _ in range(rounds):
         for index, call in enumerate(calls):
-            start = time.perf_counter()
+            start = clock()
             call()
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], clock() - start)
     return best
 
 

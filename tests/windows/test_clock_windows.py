@@ -168,3 +168,20 @@ def test_a_value_without_a_logarithm_is_found():
     with pytest.raises(ValueError, match="Log needs positive values"):
         running.update(x[2] * [[2], [3], [4], [5]])
     assert not running.value.any()
+
+
+@pytest.mark.parametrize("window", [ss.Fading(2), ss.Trailing(2.5, exact=True)])
+def test_padded_tensors_take_them(window):
+    torch = pytest.importorskip("torch")
+    from streamsig.torch import signature
+
+    x, options = (
+        VALUES[:12].reshape(2, 6, 2),
+        {"embed": ["log", "scale", SECONDS], "window": window},
+    )
+    tensor = torch.tensor(x, requires_grad=True)
+    rows = signature(tensor, 2, lengths=torch.tensor([4, 6]), **options)
+    rows.sum().backward()
+    reference.assert_close(rows.detach()[0, :4], ss.signature(x[0, :4], 2, **options))
+    assert not rows[0, 4:].any()
+    np.testing.assert_allclose(tensor.grad[0, :4], ss.signature_vjp(x[0, :4], 2, 1.0, **options))
