@@ -11,6 +11,9 @@ use crate::words::Shape;
 /// Past this width the lanes' state would outgrow the result, so streams go one at a time.
 const MAX_LANE_WIDTH: usize = 1 << 22;
 
+/// Past this width the lanes' state leaves the second cache.
+const CACHED_WIDTH: usize = 1 << 14;
+
 /// A cost for each raw step, and one to finish.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Linear {
@@ -109,7 +112,8 @@ impl Costs {
             horner_operations(shape, |k| if k == depth { 1.0 / k } else { prefix_share(k) });
         // Deep plans also walk the words whose completion would amplify rounding.
         let lyndon = (lyndon * (1.0 + 0.25 * (depth - 7.0).max(0.0))).min(0.8 * all);
-        let (store, complete) = (5.0, depth + 1.0);
+        let store = if shape.width() > CACHED_WIDTH { 11.0 } else { 7.5 };
+        let complete = depth + 1.0;
         let tensors =
             TileCost([tile(all, store * width), tile(lyndon, (store + complete) * width + 150.0)]);
         let (mut rows, mut logarithm) = (tensors, 0.0);
