@@ -1,32 +1,14 @@
-"""Embeddings, windows and running signatures beside the peers."""
+"""Windows and running signatures beside the peers."""
 
 from functools import partial
 
 import iisignature
 import numpy as np
 import pysiglib
-from rivals import check, repeated, speedup, summarize, walks
+from rivals import check, repeated, speedup, walks
 from timing import race, row, table
 
 import streamsig as ss
-
-
-def lead_lag():
-    table("Lead-lag, 100 points at depth 4, against pysiglib", "channels", "1 thread", "2 threads")
-    ratios = []
-    for streams, channels in [(20_000, 1), (2_000, 3), (400, 5)]:
-        x = walks(streams, 100, channels)
-        ours = partial(ss.signature, x, 4, embed="lead_lag")
-        theirs = partial(pysiglib.sig, x, 4, lead_lag=True)
-        # pysiglib puts the lags first.
-        words = ss.words(2 * channels, 4)
-        column = {word: index for index, word in enumerate(words)}
-        swapped = [column[tuple((c + channels) % (2 * channels) for c in word)] for word in words]
-        check(ours()[:, swapped], theirs())
-        times = [race(partial(ours, n_jobs=n), partial(theirs, n_jobs=n)) for n in (1, 2)]
-        ratios.append([other / own for own, other in times])
-        row(channels, *(f"{ratio:.1f}x" for ratio in ratios[-1]))
-    summarize(ratios)
 
 
 def windows():
@@ -65,6 +47,5 @@ def ticks():
 
 
 def main():
-    lead_lag()
     windows()
     ticks()

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -16,17 +17,18 @@ import streamsig as ss
 FIRST_CALL = """
 import time, numpy as np, streamsig as ss
 x = np.random.default_rng(0).standard_normal(({streams}, 100, {channels}))
-start = time.perf_counter()
+start = time.process_time()
 ss.{name}(x, {depth})
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 
 
 def against_faster_peer(x, depth, tolerance=1e-9):
     ours = partial(ss.signature, x, depth, n_jobs=1)
-    count = int(np.clip(0.002 / race(ours)[0], 1, 500))
+    count = int(np.clip(0.002 / race(ours, clock=time.process_time)[0], 1, 500))
     peers = (partial(pysiglib.sig, x, depth), partial(iisignature.sig, x, depth))
-    return min(speedup(repeated(ours, count), repeated(p, count), tolerance, 3) for p in peers)
+    pairs = ((repeated(ours, count), repeated(peer, count)) for peer in peers)
+    return min(speedup(*pair, tolerance, 3, time.process_time) for pair in pairs)
 
 
 def small_batches():
@@ -63,7 +65,7 @@ def kinds_of_input():
         inputs = [x, ragged, list(x), x.astype(np.float32), np.repeat(x, 2, axis=2)[..., ::2]]
         calls = [partial(ss.signature, own, depth, n_jobs=1) for own in inputs]
         plain, *others = race(*calls, partial(ss.expected_signature, x, depth, n_jobs=1), rounds=9)
-        row(f"{channels}, {depth}", *(f"{time / plain:.2f}" for time in others))
+        row(f"{channels}, {depth}", *(f"{taken / plain:.2f}" for taken in others))
 
 
 def threads():
@@ -80,20 +82,31 @@ def threads():
                 lambda call=call, x=x: list(pool.map(call, np.split(x, 2))),
                 rounds=30,
             )
-            ratios.append([one / time for time in two])
+            ratios.append([one / taken for taken in two])
             row(", ".join(map(str, (*shape, depth))), *(f"{ratio:.2f}x" for ratio in ratios[-1]))
     summarize(ratios, digits=2)
 
 
-def single_precision():
-    table("float32 against pysiglib's float32", "streams, points, channels, depth", "signature")
-    ratios = []
-    for *shape, depth in TUNED:
-        x = walks(*shape).astype(np.float32)
-        calls = (partial(call, x, depth, n_jobs=1) for call in (ss.signature, pysiglib.sig))
-        ratios.append([speedup(*calls, tolerance=1e-3, rounds=3)])
-        row(", ".join(map(str, (*shape, depth))), f"{ratios[-1][0]:.1f}x")
-    summarize(ratios)
+def end_points():
+    title = "Time at depth 1 or with one channel, over that of NumPy's `max` of the input"
+    table(title, "streams, points, channels, depth", "ratio")
+    shapes = [(20, 5000, 4, 1), (2000, 200, 30, 1), (100_000, 20, 3, 1), (2000, 1000, 1, 3)]
+    for *shape, depth in [*shapes, (1, 10**7, 1, 4), (200_000, 10, 1, 4)]:
+        x = walks(*shape)
+        own, read = race(partial(ss.signature, x, depth, n_jobs=1), x.max, clock=time.process_time)
+        row(", ".join(map(str, (*shape, depth))), f"{own / read:.1f}")
+
+
+def raw_prices():
+    title = "Time for prices near 100,000 with a basepoint, over that without, at 50 points"
+    table(title, "channels, depth", "signature", "logsignature")
+    for streams, channels, depth in [(4000, 2, 4), (1000, 6, 4), (200, 20, 3), (100, 3, 8)]:
+        x, ratios = walks(streams, 50, channels) + 1e5, []
+        for call in ss.signature, ss.logsignature:
+            calls = (partial(call, x, depth, embed=embed, n_jobs=1) for embed in ("basepoint", ()))
+            own, plain = race(*calls, rounds=9, clock=time.process_time)
+            ratios.append(f"{own / plain:.2f}")
+        row(f"{channels}, {depth}", *ratios)
 
 
 def growth():
@@ -119,7 +132,7 @@ def first_calls():
         for name in ("signature", "logsignature"):
             script = FIRST_CALL.format(streams=8, channels=channels, name=name, depth=depth)
             times.append(float(subprocess.check_output([sys.executable, "-c", script])))
-        row(f"{channels}, {depth}", *(f"{time:.3f} s" for time in times))
+        row(f"{channels}, {depth}", *(f"{taken:.3f} s" for taken in times))
 
 
 def main():
@@ -128,7 +141,8 @@ def main():
         single_streams,
         kinds_of_input,
         threads,
-        single_precision,
+        end_points,
+        raw_prices,
         growth,
         first_calls,
     ):

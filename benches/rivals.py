@@ -1,11 +1,13 @@
 """Inputs and comparisons that the benchmarks against other signature libraries share."""
 
+import time
 from statistics import geometric_mean
 
 import numpy as np
 from timing import race, row
 
-# (streams, points, channels, depth). The kernel was tuned on the first set only.
+# (streams, points, channels, depth). The engine was tuned on the first set, and its
+# settings were checked on the second. The third played no part.
 TUNED = [
     (20_000, 61, 6, 4),
     (4_000, 251, 2, 6),
@@ -20,7 +22,7 @@ TUNED = [
     (10_000, 200, 30, 2),
     (256, 5_000, 5, 4),
 ]
-UNTUNED = [
+CHECKED = [
     (50_000, 31, 4, 3),
     (7_001, 77, 3, 5),
     (30_000, 15, 5, 3),
@@ -34,6 +36,20 @@ UNTUNED = [
     (203, 64, 13, 4),
     (45, 20_000, 4, 4),
 ]
+UNTUNED = [
+    (12_000, 45, 3, 4),
+    (3_000, 180, 4, 4),
+    (40_000, 25, 2, 5),
+    (800, 250, 9, 3),
+    (150, 200, 7, 5),
+    (2_000, 120, 2, 8),
+    (300, 150, 3, 7),
+    (1_200, 500, 6, 3),
+    (5_000, 80, 11, 2),
+    (120, 110, 15, 4),
+    (60, 6_000, 3, 5),
+    (70, 140, 5, 6),
+]
 
 
 def walks(*shape):
@@ -46,10 +62,10 @@ def check(got, want, tolerance=1e-9):
     assert error < tolerance, f"the results differ by {error:.1e}"
 
 
-def speedup(ours, theirs, tolerance=1e-9, rounds=5):
+def speedup(ours, theirs, tolerance=1e-9, rounds=5, clock=time.perf_counter):
     """How many times faster `ours` is, once the two are seen to agree."""
     check(ours(), theirs(), tolerance)
-    own, other = race(ours, theirs, rounds=rounds)
+    own, other = race(ours, theirs, rounds=rounds, clock=clock)
     return other / own
 
 

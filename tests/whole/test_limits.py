@@ -43,7 +43,7 @@ def test_a_large_request_works_or_is_refused(call, outcome):
         "ss.signature(x, 6, embed=['basepoint', 'cumsum'])",
         "ss.expected_signature(x.reshape(-1, 1000, 10), 6)",
         "ss.signature_vjp(x, 5, np.ones(111_110))",
-        "ss.algebra.inverse(np.zeros(2**23 - 2), 2)",
+        "ss.algebra.inverse(np.zeros((16, 2**22 - 2)), 2)",
         "ss.words(2, 23)",
         "ss.logsignature(x[:2], 7)",
         "ss.signature(x[:160].reshape(8, 20, 10), 7)",
