@@ -161,3 +161,10 @@ def test_bad_tensors_and_options():
         sst.signature(torch.ones(3, 2).to_sparse(), 2)
     with pytest.raises(ValueError, match="stream 1 has length 4"):
         sst.signature(torch.ones(2, 3, 2), 2, lengths=[3, 4])
+
+
+def test_a_batch_of_single_points_is_refused():
+    x = torch.ones(4, 1, 9)
+    with pytest.raises(ValueError, match="one point"):
+        sst.signature(x, 2)
+    assert sst.signature(x, 1, embed="basepoint").all()

@@ -22,7 +22,9 @@ class Rows(Operator):
     axes = "->"
 
     def features(self, shapes: Sequence[Shape | None]) -> Shape:
-        *_, points, channels = shapes[0] or ()
+        *leading, points, channels = shapes[0] or ()
+        if points == 1 and leading and 0 not in leading:
+            self.settings.refuse_single_points(int(channels), "x")
         width, window = self.settings.plan(int(channels)).width, self._window()
         if window is None:
             return (width,)
