@@ -146,7 +146,7 @@ def test_a_fault_hides_no_refusal(run):
     [
         ((0, 5, 2), {"lengths": np.zeros(0, int)}, (0, 6)),
         ((2, 3, 2), {"window": ss.Sliding(9)}, (2, 0, 6)),
-        ((2, 1, 2), {}, (2, 6)),
+        ((1, 2), {}, (6,)),
     ],
 )
 def test_nothing_to_compute(run, shape, options, want):
