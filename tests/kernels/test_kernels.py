@@ -9,6 +9,7 @@ from processes import on_linux, run
 import streamsig as ss
 from streamsig import kernels
 from streamsig.errors import InvalidType, InvalidValue, TooLarge
+from streamsig.learn import two_sample_test
 
 ROUTES = [{}, {"bandwidth": 1.0}, {"depth": 2}, {"depth": 3, "bandwidth": 1.0}]
 
@@ -113,7 +114,7 @@ X = walks(np.random.default_rng(0), 3, 4, 2)
         (lambda: kernels.gram(np.float32([0, 60])), InvalidValue, "too large for its type"),
         (lambda: kernels.mmd_vjp(X, X, np.nan), InvalidValue, "cotangent is not finite"),
         (lambda: kernels.gram_vjp(X, X, [1, 2]), InvalidValue, "cotangent must have shape"),
-        (lambda: kernels.gram(np.zeros((10**6, 1, 1))), TooLarge, "needs"),
+        (lambda: kernels.gram(np.zeros((10**6, 2, 1))), TooLarge, "needs"),
     ],
 )
 def test_refusals(call, kind, message):
@@ -160,3 +161,18 @@ def test_sums_hold_no_gram_matrix():
         print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
     """
     assert int(run(script)) < 15
+
+
+def test_sets_that_count_time_differently_are_not_compared(rng):
+    timed = ss.Streams(rng.normal(0, 0.1, 40), np.arange(9) * 5, times=np.arange(40) / 100)
+    for compare in (kernels.mmd, lambda *sets, embed: two_sample_test(*sets, 2, embed=embed)):
+        with pytest.raises(InvalidValue, match="numeric times but y has no times"):
+            compare(timed, list(timed), embed=ss.Time(normalize=False))
+    got = kernels.gram(timed, list(timed), embed="time")
+    np.testing.assert_allclose(got, kernels.gram(timed, embed="time"), atol=1e-4)
+
+
+def test_batches_of_single_points_are_refused():
+    with pytest.raises(InvalidValue, match="one point"):
+        kernels.gram(np.ones((3, 1, 5)))
+    assert (kernels.gram(np.ones((3, 1, 1)), embed="basepoint", depth=1) == 2).all()

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from streamsig._kernels.settings import KernelSettings
 from streamsig._streams.batch import Batch, SameStreams, StreamsLike, as_batch
 from streamsig._streams.channels import in_channel_order
+from streamsig._transforms.embeddings import refuse_other_clocks
 from streamsig._transforms.gradients import as_cotangent, empty_like
+from streamsig._transforms.settings import Settings
 from streamsig._utils.memory import new_array
 from streamsig._utils.progress import Progress, on_terminal
 from streamsig._utils.threads import as_jobs
@@ -49,7 +51,10 @@ def result_shape(statistic: Statistic, x: Shape, y: Shape | None) -> Shape:
 
 
 class KernelCall:
-    """A statistic of checked streams. The channels of `y` are matched to those of `x`."""
+    """A statistic of checked streams. The channels of `y` are matched to those of `x`.
+
+    A `quiet` call is one block of a larger one: it shows no progress, and is not judged as a whole.
+    """
 
     def __init__(
         self,
@@ -65,12 +70,17 @@ class KernelCall:
         first, second = as_batch(x), None if y is None else as_batch(y, "y")
         self._given = [(x, first)] + ([] if y is None or second is None else [(y, second)])
         self._shape = result_shape(statistic, first.shape, None if second is None else second.shape)
+        if not quiet and all(batch.has_single_points() for _, batch in self._given):
+            Settings.of(1, embed=settings.embed).refuse_single_points(
+                first.names or first.channels, "x"
+            )
         self._dtype = np.result_type(*(batch.dtype for _, batch in self._given))
         known = first.names or first.channels
         self._plan = settings.plan(first.names or _names_for(first, second))
         self._x, self._y = _changed(first, self._dtype), None
         self._order = np.arange(first.channels)
         if second is not None:
+            refuse_other_clocks(settings.embed, first, second)
             channels = np.arange(second.channels)
             self._order = in_channel_order(channels, second.names, known, "y", "x has")
             self._y = _changed(second, self._dtype, self._order.tolist())

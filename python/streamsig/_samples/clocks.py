@@ -10,7 +10,7 @@ from streamsig._stored.state import record
 from streamsig._streams.channels import column_names, in_channel_order
 from streamsig._streams.container import Streams, parts_of, replaced
 from streamsig._time.stamps import as_stamps, is_dated, kind_of
-from streamsig._transforms.embeddings import Embed, Time, as_chain, uses_times
+from streamsig._transforms.embeddings import Embed, as_chain, uses_time_unit, uses_times
 from streamsig._utils.checks import checking
 from streamsig._utils.runs import offsets_of
 from streamsig._utils.typing import Channels, Column
@@ -38,7 +38,7 @@ class ModelClock:
         if embed is not None and not by_clock and not uses_times(chain):
             return None
         stamps, origin = parts_of(streams).stamps, parts_of(streams).origin
-        by_unit = by_clock or uses_times([each for each in chain if each != Time()])
+        by_unit = by_clock or uses_time_unit(chain)
         if stamps is None:
             # Evenly spaced training points say nothing against later times that only set a pace.
             return ModelClock(timed=False) if by_unit else None

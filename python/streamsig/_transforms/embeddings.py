@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from streamsig import _native
 from streamsig._stored.state import Stored
+from streamsig._streams.batch import Batch
 from streamsig._streams.channels import channel_count
 from streamsig._utils.checks import as_flag, as_integer, is_several
 from streamsig._utils.typing import Channels, Names
@@ -240,6 +241,28 @@ _DEFAULTS = {kind: cls() for kind, cls in EMBEDDINGS.items()}
 
 def uses_times(embed: Embed) -> bool:
     return any(isinstance(embedding, Time | TimeJoined) for embedding in as_chain(embed))
+
+
+def uses_time_unit(embed: Embed) -> bool:
+    """Whether it matters what the times count, and not just how they are spaced."""
+    return uses_times([embedding for embedding in as_chain(embed) if embedding != Time()])
+
+
+def refuse_other_clocks(embed: Embed, x: Batch, y: Batch) -> None:
+    """Two sets of streams that are compared must count time in the same way."""
+    kinds = [
+        "no times"
+        if clock is None
+        else "time stamps"
+        if clock.dtype.kind == "i"
+        else "numeric times"
+        for clock in (x.clock, y.clock)
+    ]
+    if kinds[0] != kinds[1] and uses_time_unit(embed):
+        raise InvalidValue(
+            f"x has {kinds[0]} but y has {kinds[1]}, and the embedding uses unscaled time, so "
+            "their units would differ. Give both the same kind of times, or use Time()"
+        )
 
 
 def can_run(chain: tuple[Embedding, ...]) -> bool:

@@ -14,9 +14,9 @@ from streamsig._samples.features import (
     signature_features,
 )
 from streamsig._samples.inputs import as_generator, read_streams
-from streamsig._streams.batch import StreamsLike
+from streamsig._streams.batch import StreamsLike, as_batch
 from streamsig._streams.container import Streams, channels_of, match_channels
-from streamsig._transforms.embeddings import Embed
+from streamsig._transforms.embeddings import Embed, refuse_other_clocks
 from streamsig._transforms.forward import embed as embedded
 from streamsig._transforms.names import names_for
 from streamsig._transforms.settings import Settings
@@ -111,6 +111,7 @@ def two_sample_test(
     x, y = read_streams(x, "x"), read_streams(y, "y")
     if not len(x) or not len(y):
         raise InvalidValue(f"x and y each need a stream or more, but have {len(x)} and {len(y)}")
+    refuse_other_clocks(embed, as_batch(x), as_batch(y))
     channels = x.channels or y.channels or x.values.shape[1]
     samples = [match_channels(x, channels, "x", "y has"), match_channels(y, channels, "y", "x has")]
     contrast = np.repeat([1 / len(x), -1 / len(y)], [len(x), len(y)])
