@@ -101,7 +101,6 @@ class _Path:
         self._gram_rows: dict[int, Floats] = {}
         self.coef = np.zeros(features.shape[1])
         self.largest_alpha = float(np.abs(self._moments).max(initial=0.0)) / len(rows)
-        self._alpha = self.largest_alpha
 
     @property
     def intercept(self) -> float:

@@ -1,7 +1,5 @@
 """Drawing random views, from the channels that matter."""
 
-import json
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +10,6 @@ from streamsig._utils.typing import Floats, Ints, Mask
 from streamsig.learn._pooled.grid import LEAST_POINTS, Grid
 from streamsig.learn._pooled.targets import Targets, standardize
 from streamsig.learn._pooled.views import POOLS, WORDS, Family, Places, Views
-
-T = json.loads(os.environ.get("T", "{}"))
 
 # Words are much alike, so more views of fewer words give more for the same number of features.
 _WORDS_IN_VIEW = 32
