@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsig import _native
-from streamsig._transforms.algebras import algebra_of, cached_algebra
+from streamsig._transforms.algebras import algebra_of, as_rows, cached_algebra
 from streamsig._transforms.settings import check_basis
-from streamsig._utils.arrays import as_floats
 from streamsig._utils.checks import as_integer, as_integer_tuple, checking
 from streamsig._utils.memory import new_array
 from streamsig._utils.typing import Reals
@@ -31,7 +30,7 @@ def product(a: ArrayLike, b: ArrayLike, channels: int) -> Reals:
     >>> ss.algebra.product(east, north, 2)
     array([1. , 1. , 0.5, 1. , 0. , 0.5])
     """
-    a, b = _as_rows(a, "a"), _as_rows(b, "b")
+    a, b = as_rows(a, "a"), as_rows(b, "b")
     if a.shape[-1] != b.shape[-1]:
         raise InvalidValue(f"a has {a.shape[-1]} features, but b has {b.shape[-1]}")
     algebra = algebra_of(a.shape[-1], "a", channels)
@@ -51,7 +50,7 @@ def inverse(a: ArrayLike, channels: int) -> Reals:
     >>> ss.algebra.inverse([2.0, 2.0], 1)
     array([-2.,  2.])
     """
-    a = _as_rows(a, "a")
+    a = as_rows(a, "a")
     return _apply(algebra_of(a.shape[-1], "a", channels).inverse, a, a.shape[-1:])
 
 
@@ -66,7 +65,7 @@ def log(a: ArrayLike, channels: int, basis: str = "lyndon") -> Reals:
     >>> ss.algebra.log([1, 1, 0.5, 1, 0, 0.5], 2)
     array([1. , 1. , 0.5])
     """
-    a = _as_rows(a, "a")
+    a = as_rows(a, "a")
     algebra = algebra_of(a.shape[-1], "a", channels)
     check_basis(basis)
     return _apply(partial(algebra.log, basis=basis), a, (algebra.width(basis),))
@@ -89,7 +88,7 @@ def exp(
     >>> ss.algebra.exp([1, 1, 0.5], 2)
     array([1. , 1. , 0.5, 1. , 0. , 0.5])
     """
-    rows = _as_rows(l, "l")
+    rows = as_rows(l, "l")
     check_basis(basis)
     algebra = algebra_of(rows.shape[-1], "l", channels, basis, depth)
     return _apply(partial(algebra.exp, basis=basis), rows, (algebra.width(None),))
@@ -119,7 +118,7 @@ def covariance(expected: ArrayLike, channels: int, depth: int) -> Reals:
     >>> ss.algebra.covariance(expected, 1, 1)
     array([[4.]])
     """
-    rows, depth = _as_rows(expected, "expected"), as_integer(depth, "depth", 1)
+    rows, depth = as_rows(expected, "expected"), as_integer(depth, "depth", 1)
     channels = as_integer(channels, "channels", 1)
     algebra_of(rows.shape[-1], "expected", channels)
     algebra, size = cached_algebra(channels, 2 * depth), cached_algebra(channels, depth).width(None)
@@ -130,13 +129,6 @@ def covariance(expected: ArrayLike, channels: int, depth: int) -> Reals:
         )
     needed = np.ascontiguousarray(rows[..., : algebra.width(None)])
     return _apply(algebra.covariance, needed, (size, size))
-
-
-def _as_rows(values: ArrayLike, name: str) -> Reals:
-    rows = as_floats(values, name)
-    if not rows.ndim:
-        raise InvalidValue(f"{name} is one number, but must have shape (..., features)")
-    return rows
 
 
 def _apply(operation: Callable[..., None], rows: Reals, shape: tuple[int, ...]) -> Reals:

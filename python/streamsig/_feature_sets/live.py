@@ -286,7 +286,7 @@ class LiveFeatures(Stored):
         if self._source.type == ("int64", None):
             columns = columns._replace(last_times=columns.last_times.astype(np.int64))
         if isinstance(leading, dict) and self._layout.time:
-            leading[self._layout.time[0]] = self._latest(columns) if stamps is None else stamps
+            leading[self._layout.time[0]] = columns.masked_times() if stamps is None else stamps
         return columns, leading
 
     def _moment(self, at: Any, count: int) -> Stamps | None:
@@ -313,18 +313,11 @@ class LiveFeatures(Stored):
         self._members.check(keys)
         return table, keys, times.stamps
 
-    @staticmethod
-    def _latest(columns: Columns) -> Array:
-        assert columns.last_times is not None
-        if columns.points[:, 0].all():
-            return columns.last_times
-        return np.ma.masked_array(columns.last_times, columns.points[:, 0] == 0)
-
     def _as_dict(self, leading: dict[Column, Any], columns: Columns) -> dict[Column, Array]:
         table = {name: np.array(leading[name], object) for name in self._layout.by}
         if self._layout.time:
             table[self._layout.time[0]] = with_gaps(leading[self._layout.time[0]])
-            table["last_time"] = with_gaps(self._latest(columns))
+            table["last_time"] = with_gaps(columns.masked_times())
         for prefix, points in zip(self._recipe.prefixes(), columns.points.T, strict=True):
             table[f"{prefix}n_points"] = points
         table.update(zip(self._names, columns.features.T, strict=True))

@@ -30,19 +30,15 @@ class Mean(SampleOperator):
         return (self.settings.plan(int(channels)).width,)
 
     def value(self, samples: Sequence[Sample], n_jobs: int | None) -> Reals:
-        (x, weights), (depth, embed) = (
-            _unpacked(samples),
-            (self.settings.depth, self.settings.embed),
-        )
+        x, weights = _unpacked(samples)
+        depth, embed = self.settings.depth, self.settings.embed
         return expected_signature(x, depth, embed=embed, weights=weights, n_jobs=n_jobs)
 
     def gradients(
         self, samples: Sequence[Sample], cotangent: Reals, n_jobs: int | None
     ) -> list[Reals | Streams]:
-        (x, weights), (depth, embed) = (
-            _unpacked(samples),
-            (self.settings.depth, self.settings.embed),
-        )
+        x, weights = _unpacked(samples)
+        depth, embed = self.settings.depth, self.settings.embed
         of_x = expected_signature_vjp(
             x, depth, cotangent, embed=embed, weights=weights, n_jobs=n_jobs
         )

@@ -40,6 +40,11 @@ def channel_count(channels: Channels) -> int:
     return channels if isinstance(channels, int) else len(channels)
 
 
+def channel_names(channels: Channels, prefix: str = "x") -> Names:
+    """The names that channels go by, numbered if they have none."""
+    return tuple(f"{prefix}{i}" for i in range(channels)) if isinstance(channels, int) else channels
+
+
 def column_names(table: object) -> Names | None:
     """The names of a table's columns, if it is one and they can name channels."""
     return _usable(getattr(table, "column_names", getattr(table, "columns", ())))

@@ -1,13 +1,24 @@
-"""Finding the algebra to which rows of some width belong."""
+"""Rows of features, and the algebra to which those of some width belong."""
 
 from functools import lru_cache
 from itertools import count
 
+from numpy.typing import ArrayLike
+
 from streamsig import _native
+from streamsig._utils.arrays import as_floats
 from streamsig._utils.checks import as_integer
+from streamsig._utils.typing import Reals
 from streamsig.errors import InvalidValue
 
 cached_algebra = lru_cache(maxsize=16)(_native.Algebra)
+
+
+def as_rows(values: ArrayLike, name: str) -> Reals:
+    rows = as_floats(values, name)
+    if not rows.ndim:
+        raise InvalidValue(f"{name} is one number, but must have shape (..., features)")
+    return rows
 
 
 def algebra_of(

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from streamsig import _native
 from streamsig._streams.batch import as_batch
+from streamsig._streams.channels import channel_count
 from streamsig._streams.container import Streams, parts_of
 from streamsig._time.stamps import Stamps
 from streamsig._transforms.embeddings import Scale
@@ -32,6 +33,12 @@ class Columns(NamedTuple):
         features.fill(0)
         times = None if like.last_times is None else np.zeros(rows, like.last_times.dtype)
         return Columns(features, np.zeros((rows, like.points.shape[1]), np.int64), times)
+
+    def masked_times(self) -> Array:
+        """The `last_times`, masked in rows without points if there are any."""
+        assert self.last_times is not None
+        none = self.points[:, 0] == 0
+        return np.ma.masked_array(self.last_times, none) if none.any() else self.last_times
 
     def put(self, rows: Ints, part: "Columns") -> None:
         for own, values in zip(self, part, strict=True):
@@ -75,8 +82,8 @@ def new_bank(recipe: Recipe, channels: Channels, dated: bool) -> tuple[_native.B
     """A bank for a recipe that goes by the clock, and the length of its rows."""
     plan = recipe.settings.plan(channels)
     windows = [on_clock(each, dated) for each in recipe.windows if isinstance(each, ClockWindow)]
-    count = channels if isinstance(channels, int) else len(channels)
-    return _native.Bank(plan, windows), len(windows) * window_width(recipe, plan, count)
+    width = window_width(recipe, plan, channel_count(channels))
+    return _native.Bank(plan, windows), len(windows) * width
 
 
 def bank_columns(rows: int, width: int, windows: int, times: DTypeLike) -> Columns:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeAlias
 from streamsig import _native
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import Batch
-from streamsig._streams.channels import channel_count
+from streamsig._streams.channels import channel_count, channel_names
 from streamsig._utils.checks import as_flag, as_integer, is_several
 from streamsig._utils.typing import Channels, Names
 from streamsig.errors import InvalidType, InvalidValue
@@ -298,7 +298,7 @@ def resolve(
     native: tuple[_native.Embedding, ...] = ()
     # The extension refuses a bad or oversized chain before its names are spelled out.
     _native.Embedder(count, native)
-    names = tuple(f"x{i}" for i in range(count)) if isinstance(channels, int) else channels
+    names = channel_names(channels)
     for embedding in chain:
         native += (embedding._as_native(names),)
         _native.Embedder(count, native)

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamsig import _native
-from streamsig._transforms.algebras import algebra_of, cached_algebra
+from streamsig._transforms.algebras import algebra_of, as_rows, cached_algebra
 from streamsig._transforms.forward import signature
 from streamsig._transforms.gradients import signature_vjp
-from streamsig._utils.arrays import as_floats
 from streamsig._utils.checks import as_integer
 from streamsig._utils.memory import check_memory, new_array
 from streamsig._utils.typing import Floats, Ints, Reals
@@ -52,10 +51,8 @@ def invert_signature(a: ArrayLike, channels: int, *, points: int = 32) -> Reals:
     >>> (ss.invert_signature(corner, 2, points=3).round(2) + 0).tolist()
     [[0.0, 0.0], [3.0, 0.0], [3.0, 4.0]]
     """
-    rows, points = as_floats(a, "a"), as_integer(points, "points", 2)
+    rows, points = as_rows(a, "a"), as_integer(points, "points", 2)
     channels = as_integer(channels, "channels", 1)
-    if not rows.ndim:
-        raise InvalidValue("a is one number, but must have shape (..., features)")
     algebra_of(rows.shape[-1], "a", channels)
     depth = next(d for d in count(1) if cached_algebra(channels, d).width(None) == rows.shape[-1])
     if not np.isfinite(rows).all():

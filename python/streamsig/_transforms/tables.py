@@ -95,9 +95,7 @@ def with_columns(
     """The columns of `keys`, then the last ticks' times, the counts of points and the features."""
     added: dict[str, object] = {}
     if columns.last_times is not None and kind is not None:
-        none = columns.points[:, 0] == 0
-        times = np.ma.masked_array(columns.last_times, none) if none.any() else columns.last_times
-        added["last_time"] = time_column(times, kind)
+        added["last_time"] = time_column(columns.masked_times(), kind)
     if recipe.named or columns.last_times is not None:
         names = [f"{prefix}n_points" for prefix in recipe.prefixes()]
         added |= dict(zip(names, columns.points.T, strict=True))

@@ -179,8 +179,9 @@ class ClockWindow(Window):
         native = on_clock(self, dated=batch.clock is None or batch.clock.dtype.kind == "i")
         if self.at is None:
             return native
-        streams, times = locate(as_streams(x), read_queries(as_streams(x), self.at))
-        return native.at(streams=streams, times=times)
+        streams = as_streams(x)
+        owners, times = locate(streams, read_queries(streams, self.at))
+        return native.at(streams=owners, times=times)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

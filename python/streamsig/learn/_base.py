@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import (
     check_consistent_length,
@@ -65,6 +65,12 @@ class StreamEstimator(Stored, BaseEstimator):  # type: ignore[misc]
         self._note_channels(channels_of(streams))
         self._clock = ModelClock.of(streams, chain, window)
         return streams
+
+    def _check_input_features(self, input_features: object) -> None:
+        check_is_fitted(self)
+        if hasattr(self, "n_features_in_"):
+            # scikit-learn's own check of `input_features` against those seen in `fit`.
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
 
     def _note_channels(self, channels: Channels) -> None:
         self.n_channels_in_ = channel_count(channels)

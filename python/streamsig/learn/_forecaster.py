@@ -17,9 +17,10 @@ from streamsig._samples.series import (
     with_dates,
 )
 from streamsig._stored.state import Stored
+from streamsig._streams.channels import channel_names
 from streamsig._transforms.names import names_for
 from streamsig._utils.checks import as_flag, as_integer
-from streamsig._utils.typing import Channels, Floats, Names
+from streamsig._utils.typing import Floats, Names
 from streamsig.errors import InvalidValue
 from streamsig.learn._forecasting.lags import FEWEST_LAGS
 from streamsig.learn._forecasting.memory import HISTORY, TERMS
@@ -244,7 +245,7 @@ class ESForecaster(Stored, BaseEstimator):  # type: ignore[misc]
 
     @property
     def _channel_names(self) -> Names:
-        own, inputs = _named(self._channels, "x"), _named(self._exog_channels or 0, "exog")
+        own, inputs = channel_names(self._channels), channel_names(self._exog_channels or 0, "exog")
         return own + tuple(f"exog {name}" if name in own else name for name in inputs)
 
     def _by_channel(self, values: list[Any]) -> Any:
@@ -270,7 +271,3 @@ class ESForecaster(Stored, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Floats, ...]:
         results = self._model.predict(points, rows, as_flag(return_std, "return_std"), self.n_jobs)
         return tuple(result.reshape(rows, -1, *shape) for result in results)
-
-
-def _named(channels: Channels, prefix: str) -> Names:
-    return tuple(f"{prefix}{i}" for i in range(channels)) if isinstance(channels, int) else channels

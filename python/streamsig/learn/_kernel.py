@@ -4,8 +4,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import TransformerMixin
 
 from streamsig import kernels
 from streamsig._samples.features import chunks, in_float64
@@ -114,10 +113,7 @@ class SignatureKernel(TransformerMixin, StreamEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
         """Names such as ``landmark7``, after the training stream."""
-        check_is_fitted(self)
-        if hasattr(self, "n_features_in_"):
-            # scikit-learn's own check of `input_features` against those seen in `fit`.
-            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        self._check_input_features(input_features)
         return np.array([f"landmark{index}" for index in self.landmark_indices_], dtype=object)
 
     def _fit(self, streams: Streams) -> Floats:

@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from streamsig._samples.features import chunks
 from streamsig._samples.inputs import as_generator
 from streamsig._samples.labels import check_labels, check_numbers, refuse_other_order
 from streamsig._streams.batch import StreamsLike
+from streamsig._streams.channels import channel_names
 from streamsig._streams.container import Streams
 from streamsig._utils.checks import checking
 from streamsig._utils.memory import new_array
@@ -83,11 +83,8 @@ class PooledSignatures(TransformerMixin, PooledEstimator):  # type: ignore[misc]
         self, input_features: Sequence[str] | None = None
     ) -> NDArray[np.object_]:
         """Names such as ``f0:v3:max:S(time,a)``: the family, view, pool and word."""
-        check_is_fitted(self)
-        if hasattr(self, "n_features_in_"):
-            # scikit-learn's own check of `input_features` against those seen in `fit`.
-            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        channels = self.channels_in_ or [f"x{number}" for number in range(self.n_channels_in_)]
+        self._check_input_features(input_features)
+        channels = channel_names(self._channels)
         names = [
             f"f{number}:{name}"
             for number, family in enumerate(self._families)

@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import factorial
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from streamsig._samples.clocks import ModelClock
 from streamsig._samples.features import Band, Features, channel_ranges, chunks, column_levels
@@ -148,10 +147,7 @@ class SignatureTransformer(TransformerMixin, StreamEstimator):  # type: ignore[m
         self, input_features: Sequence[str] | None = None
     ) -> NDArray[np.object_]:
         """Names such as ``S(time,price)``; with windows, ``w0:S(time,price)``."""
-        check_is_fitted(self)
-        if hasattr(self, "n_features_in_"):
-            # scikit-learn's own check of `input_features` against those seen in `fit`.
-            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        self._check_input_features(input_features)
         names = names_for(self._settings, self._channels)
         if self.window is not None:
             names = [f"w{window}:{name}" for window in range(self.n_windows_) for name in names]
