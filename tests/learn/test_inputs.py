@@ -116,3 +116,11 @@ def test_evaluation_and_pipelines_never_pair_keyed_labels_by_position():
     with pytest.raises(StreamsigError, match="order of the streams' keys"):
         pipeline.fit(X, Y)
     assert pipeline.fit(X, IN_ORDER).score(X, IN_ORDER) > 0.9
+
+
+@pytest.mark.parametrize("method", ["fit", "fit_transform"])
+@pytest.mark.parametrize("model", [m for m in MODELS if hasattr(m, "transform")], ids=repr)
+def test_every_transformer_refuses_keyed_labels_in_another_order(model, method):
+    with pytest.raises(StreamsigError, match="order of the streams' keys"):
+        getattr(clone(model), method)(X, Y)
+    getattr(clone(model), method)(X, IN_ORDER)

@@ -9,6 +9,7 @@ from sklearn.base import TransformerMixin
 from streamsig import kernels
 from streamsig._samples.features import chunks, in_float64
 from streamsig._samples.inputs import as_generator, some_rows
+from streamsig._samples.labels import refuse_other_order
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams
 from streamsig._transforms.forward import embed
@@ -98,11 +99,13 @@ class SignatureKernel(TransformerMixin, StreamEstimator):  # type: ignore[misc]
 
     def fit(self, X: StreamsLike, y: object = None) -> Self:
         """Choose the scales, the bandwidth and the landmarks from the streams `X`."""
+        refuse_other_order(X, y)
         self._fit(self._check_streams(X, reset=True))
         return self
 
     def fit_transform(self, X: StreamsLike, y: object = None) -> Floats:
         """`fit`, then `transform`, comparing the landmarks once."""
+        refuse_other_order(X, y)
         streams = self._check_streams(X, reset=True)
         gram = self._fit(streams)
         return gram @ self._whitening if len(gram) == len(streams) else self._rows(streams)
