@@ -124,3 +124,12 @@ def test_every_transformer_refuses_keyed_labels_in_another_order(model, method):
     with pytest.raises(StreamsigError, match="order of the streams' keys"):
         getattr(clone(model), method)(X, Y)
     getattr(clone(model), method)(X, IN_ORDER)
+
+
+def test_the_kernel_judges_single_points_by_all_of_its_streams():
+    points = [np.full((1, 2), float(i)) for i in range(200)]
+    with pytest.raises(StreamsigError, match="every stream of X has one point"):
+        learn.SignatureKernel().fit(points)
+    # The landmarks, unlike the streams, all have one point.
+    model = learn.SignatureKernel(3, random_state=0).fit([*points, np.eye(2)])
+    assert model.landmark_indices_.max() < len(points)

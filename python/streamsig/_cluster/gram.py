@@ -42,7 +42,7 @@ def _in_blocks(x: object, name: str) -> Any:
 
 
 def _block(settings: KernelSettings, x: Reals, y: Reals | None) -> Reals:
-    return KernelCall("gram", settings, x, y, quiet=True).values()
+    return KernelCall("gram", settings, x, y, quiet=True, whole=False).values()
 
 
 def _upper_block(settings: KernelSettings, x: Reals, y: Reals, rows: Ints, columns: Ints) -> Reals:

@@ -53,7 +53,7 @@ def result_shape(statistic: Statistic, x: Shape, y: Shape | None) -> Shape:
 class KernelCall:
     """A statistic of checked streams. The channels of `y` are matched to those of `x`.
 
-    A `quiet` call is one block of a larger one: it shows no progress, and is not judged as a whole.
+    A `quiet` call shows no progress. Only a user's `whole` input is refused for its single points.
     """
 
     def __init__(
@@ -65,12 +65,13 @@ class KernelCall:
         n_jobs: int | None = None,
         *,
         quiet: bool = False,
+        whole: bool = True,
     ) -> None:
         self._statistic, self._n_jobs, self._quiet = statistic, as_jobs(n_jobs), quiet
         first, second = as_batch(x), None if y is None else as_batch(y, "y")
         self._given = [(x, first)] + ([] if y is None or second is None else [(y, second)])
         self._shape = result_shape(statistic, first.shape, None if second is None else second.shape)
-        if not quiet and all(batch.has_single_points() for _, batch in self._given):
+        if whole and all(batch.has_single_points() for _, batch in self._given):
             Settings.of(1, embed=settings.embed).refuse_single_points(
                 first.names or first.channels, "x"
             )

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
-from streamsig import kernels
+from streamsig._kernels.calls import KernelCall
+from streamsig._kernels.settings import KernelSettings
 from streamsig._samples.features import chunks, in_float64
 from streamsig._samples.inputs import as_generator, some_rows
 from streamsig._samples.labels import refuse_other_order
@@ -129,6 +130,11 @@ class SignatureKernel(TransformerMixin, StreamEstimator):  # type: ignore[misc]
         given = self.bandwidth
         if given is not None and not (is_number(given) and 1e-100 < given < 1e100):
             raise InvalidValue(f"bandwidth must be a positive number or None, not {given!r}")
+        if len(streams) == len(streams.values) > 1:
+            raise InvalidValue(
+                f"every stream of X has one point, of {self.n_channels_in_} feature(s), so every "
+                "kernel would be 1. Pass an array (streams, points, channels) with more points"
+            )
         self.landmark_indices_ = some_rows(len(streams), count, as_generator(self.random_state))
         check_memory(40 * len(self.landmark_indices_) ** 2, "comparing the landmarks")
 
@@ -177,7 +183,8 @@ class SignatureKernel(TransformerMixin, StreamEstimator):  # type: ignore[misc]
         return Streams(np.hstack([_DURATION * short.values[:, :1], *lagged]), short.offsets)
 
     def _gram(self, x: Streams, y: Streams | None = None) -> Floats:
-        gram = kernels.gram(x, y, bandwidth=1.0, normalize=True, tolerance=1e-4, n_jobs=self.n_jobs)
+        settings = KernelSettings.of(bandwidth=1.0, normalize=True, tolerance=1e-4)
+        gram = KernelCall("gram", settings, x, y, self.n_jobs, whole=False).values()
         return np.asarray(gram, np.float64)
 
     def _rows(self, streams: Streams) -> Floats:
