@@ -19,7 +19,7 @@ from scipy.stats import gmean, norm
 from skfolio.datasets import load_sp500_dataset
 from statsforecast.models import AutoARIMA, AutoETS
 from statsmodels.datasets import co2, elec_equip, elnino
-from timing import row, table
+from timing import row, run_parts, table
 
 from streamsig.learn import ESForecaster, ESRegressor
 
@@ -188,9 +188,7 @@ PARTS = [returns, prices, seasons, seasons_apart, splits]
 
 def main(names=()):
     warnings.filterwarnings("ignore", module="statsforecast")
-    for part in PARTS:
-        if part.__name__ in names or not names:
-            part()
+    run_parts(PARTS, names)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from timing import race, row, table
+from timing import race, row, run_parts, table
 
 import streamsig as ss
 from streamsig.learn import ESRegressor, SignatureTransformer, two_sample_test
@@ -113,9 +113,7 @@ PARTS = [
 
 
 def main(names=()):
-    for part in PARTS:
-        if part.__name__ in names or not names:
-            part()
+    run_parts(PARTS, names)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import root_mean_squared_error
-from timing import row, table
+from timing import row, run_parts, table
 
 from streamsig.learn import SignatureClassifier, SignatureRegressor
 
@@ -167,9 +167,7 @@ PARTS = [ucr, classification, noise_channels, rocket, regression, large_sets]
 
 
 def main(names=()):
-    for part in PARTS:
-        if part.__name__ in names or not names:
-            part()
+    run_parts(PARTS, names)
 
 
 if __name__ == "__main__":

@@ -24,3 +24,10 @@ def table(title, *columns):
 
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def run_parts(parts, names):
+    """Run the functions with these names, or all of them if none is named."""
+    for part in parts:
+        if part.__name__ in names or not names:
+            part()
