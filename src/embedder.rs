@@ -61,11 +61,7 @@ impl Embedder {
             of_roots =
                 self.back_through_scale(control, scaling, &copies.streams(), &mut gradient)?;
         }
-        let patterns: Vec<_> = chain.patterns().collect();
-        for (stage, pattern) in patterns.iter().enumerate().rev() {
-            let points = patterns[..stage].iter().fold(whole.stop, |n, p| p.points(n));
-            gradient = pattern.embed_back(points, &gradient);
-        }
+        gradient = staged::embed_back(chain.patterns(), whole.stop, gradient);
         gradient.iter_mut().zip(of_roots).for_each(|(sum, more)| *sum += more);
         chain.back_through_logs(streams.get(whole).values, &mut gradient);
         Ok(gradient)

@@ -322,7 +322,6 @@ pub(crate) mod sealed {
         fn widen(self) -> f64;
         fn narrow(value: f64) -> Self;
         fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S>;
-        fn store<S: Simd>(vector: f64x8<S>, values: &mut [Self; LANES]);
         /// One register of values.
         fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s;
         fn write<S: Simd>(vector: S::f64s, values: &mut [Self]);
@@ -341,10 +340,6 @@ pub(crate) mod sealed {
         #[inline(always)]
         fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S> {
             f64x8::load_array_ref(simd, values)
-        }
-        #[inline(always)]
-        fn store<S: Simd>(vector: f64x8<S>, values: &mut [Self; LANES]) {
-            vector.store_array(values);
         }
         #[inline(always)]
         fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s {
@@ -370,11 +365,6 @@ pub(crate) mod sealed {
         fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S> {
             let (low, high) = f32x8::load_array_ref(simd, values).widen();
             low.combine(high)
-        }
-        #[inline(always)]
-        fn store<S: Simd>(vector: f64x8<S>, values: &mut [Self; LANES]) {
-            let (low, high) = vector.split();
-            low.narrow(high).store_array(values);
         }
         #[inline(always)]
         fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s {

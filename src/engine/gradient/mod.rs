@@ -16,7 +16,7 @@ use crate::engine::routes::alone::Route;
 use crate::engine::routes::mean::check_weights;
 use crate::engine::routes::overlap::group_size;
 use crate::engine::routes::pieces::pieces;
-use crate::engine::routes::staged::Staged;
+use crate::engine::routes::staged::{Staged, embed_back};
 use crate::engine::routes::{Call, Job, Unit};
 use crate::engine::walk::tile::Extent;
 use crate::error::{Error, Result, check_length, reserve, with_capacity, zeros};
@@ -144,10 +144,7 @@ impl<T: Real> Call<'_, T> {
                 return Ok(());
             }
             // A cotangent that is not finite reaches the gradient, so it is only sought now.
-            if let Some(at) = cotangent.iter().position(|value| !value.widen().is_finite()) {
-                let place = format!("row {}, column {}", at / width, at % width);
-                return Err(Error::argument("cotangent", format!("is not finite at {place}")));
-            }
+            rows::check_cotangent(cotangent, width)?;
             let at = gradient.iter().position(|value| !value.widen().is_finite()).unwrap_or(0);
             Err(Error::Overflow { stream: own.start + starts.partition_point(|&s| s <= at) - 1 })
         })
@@ -259,12 +256,8 @@ impl<T: Real> Call<'_, T> {
                 let mut embedded = call.zero_patch(&inner)?;
                 call.add_apart(&mut inner, &mut embedded)?;
                 for (job, own) in jobs.iter().zip(starts.windows(2)) {
-                    let mut gradient = embedded.values[own[0]..own[1]].to_vec();
-                    for (stage, pattern) in earlier.iter().enumerate().rev() {
-                        let points =
-                            earlier[..stage].iter().fold(job.slice.steps() + 1, |n, p| p.points(n));
-                        gradient = pattern.embed_back(points, &gradient);
-                    }
+                    let of_embedded = embedded.values[own[0]..own[1]].to_vec();
+                    let gradient = embed_back(earlier, job.slice.steps() + 1, of_embedded);
                     patch.add(job.row.1, 1.0, &gradient);
                 }
                 Ok(())

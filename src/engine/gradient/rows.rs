@@ -168,7 +168,7 @@ impl Call<'_, f64> {
     }
 }
 
-fn check_cotangent<T: Real>(cotangent: &[T], width: usize) -> Result<()> {
+pub(super) fn check_cotangent<T: Real>(cotangent: &[T], width: usize) -> Result<()> {
     let Some(at) = cotangent.iter().position(|value| !value.widen().is_finite()) else {
         return Ok(());
     };

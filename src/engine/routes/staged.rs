@@ -37,6 +37,20 @@ pub(crate) fn embed<'p, T: Real>(
     Ok(values)
 }
 
+/// The adjoint of [`embed`], for a stream of so many raw points.
+pub(crate) fn embed_back<'p>(
+    patterns: impl IntoIterator<Item = &'p Pattern>,
+    points: usize,
+    mut gradient: Vec<f64>,
+) -> Vec<f64> {
+    let patterns: Vec<_> = patterns.into_iter().collect();
+    for (stage, pattern) in patterns.iter().enumerate().rev() {
+        let points = patterns[..stage].iter().fold(points, |n, p| p.points(n));
+        gradient = pattern.embed_back(points, &gradient);
+    }
+    gradient
+}
+
 impl Staged {
     pub const SLICES_AT_ONCE: usize = 4 * LANES;
 
