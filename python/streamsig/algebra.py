@@ -36,7 +36,8 @@ def product(a: ArrayLike, b: ArrayLike, channels: int) -> Reals:
     algebra = algebra_of(a.shape[-1], "a", channels)
     with checking("b"):
         out = new_array(np.broadcast_shapes(a.shape, b.shape), np.result_type(a, b))
-    a, b = (np.ascontiguousarray(np.broadcast_to(f, out.shape), out.dtype) for f in (a, b))
+    if a.shape != b.shape or a.dtype != b.dtype:
+        a, b = (np.ascontiguousarray(np.broadcast_to(f, out.shape), out.dtype) for f in (a, b))
     algebra.product(a, b, out=out)
     return out
 

@@ -28,15 +28,11 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from streamsig._samples.inputs import read_streams
 from streamsig._samples.labels import aligned, check_labels
 from streamsig._samples.scores import NAMES, scores_of
 from streamsig._samples.series import Series, read_series
 from streamsig._streams.batch import StreamsLike
-from streamsig._streams.container import match_channels
-from streamsig._transforms.forward import compute_rows, logsignature
-from streamsig._transforms.names import column_words, names_for
-from streamsig._transforms.settings import Settings
+from streamsig._transforms.forward import logsignature
 from streamsig._utils.extras import needs
 from streamsig._utils.runs import ranges
 from streamsig._utils.typing import Array, Floats, Indices
@@ -164,19 +160,11 @@ def projection(
         Names of words, in the model or not. By default, the model's two weightiest.
     """
     check_is_fitted(model)
-    channels = model.channels_in_ or model.n_channels_in_
-    streams = match_channels(read_streams(X, "X"), channels, "X", "the model was fitted on")
-    labels, _ = check_labels(streams, y)
-    settings, words = (
-        Settings.of(model.depth, embed=model.embed),
-        model.words_[:2] if words is None else words,
-    )
-    names = names_for(settings, channels)
-    if len(words) != 2 or not set(words) <= set(names):
-        raise InvalidValue(f"pass two names of words, such as words={names[:2]}; got {words!r}")
-    every_word = column_words(settings, len(settings.letters(channels)))
-    chosen = tuple(every_word[names.index(word)] for word in words)
-    values = compute_rows(settings._replace(words=chosen), streams, model.n_jobs)
+    words = model.words_[:2] if words is None else words
+    if len(words) != 2:
+        raise InvalidValue(f"pass two names of words, such as those in words_; got {words!r}")
+    values = model.word_values(X, words)
+    labels, _ = check_labels(values, aligned(X, y, "y"))
     ax = _axes(ax)
     classes = np.unique(labels)
     handles = [

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from streamsig import evaluate
+from streamsig import evaluate, market
 from streamsig._samples import features
 from streamsig.evaluate import _experiment
 from streamsig.evaluate._shuffles import shuffles_for
@@ -228,3 +228,19 @@ def test_tables_align_and_keep_text_as_text():
     assert repr(table) == "a < b\nword     value\n<i>      1.000\nlonger  -0.250"
     assert "<i>" not in table._repr_html_()
     assert "&lt;i&gt;" in table._repr_html_()
+
+
+def test_copies_of_one_symbol_are_no_more_evidence_than_it_is():
+    pd = pytest.importorskip("pandas")
+    quotes = market.simulate_quotes(10, 1).to_pandas()
+    copies = pd.concat([quotes.assign(symbol=name) for name in "ABCDEFGH"])
+    X = market.order_book_streams(copies, time="time", by="symbol")
+    X = X[X.keys["start"].dt.strftime("%H:%M").isin(["11:00", "11:30"]).to_numpy()]
+    y, start = X.keys["start"].dt.minute, X.keys["start"]
+    model, options = SignatureLassoClassifier(2, alpha=0.01), {"splits": 4, "shuffles": 9}
+    plain, grouped = (
+        evaluate.repeated_splits(model, X, y, groups=groups, random_state=0, **options)
+        for groups in (None, start.rank(method="dense"))
+    )
+    assert (plain.auc, plain.pvalue) == (grouped.auc, grouped.pvalue)
+    assert plain.auc < 0.9

@@ -51,8 +51,20 @@ def test_projection(fitted, ax):
     plots.projection(*fitted, words=["S(x1)", "S(x0,x1)"], ax=ax)
     expected = ss.signature(X[y == LABELS[1]], 2)[:, [1, 3]]
     np.testing.assert_allclose(ax.lines[1].get_xydata(), expected)
-    with pytest.raises(ValueError, match="two names of words"):
+    with pytest.raises(ValueError, match="not a name like"):
         plots.projection(*fitted, words=["S(x1)", "S(x9)"])
+    with pytest.raises(ValueError, match="two names of words"):
+        plots.projection(*fitted, words=["S(x1)"])
+
+
+def test_projection_reads_times_as_the_model_does(ax, rng):
+    x, y = rng.normal(size=(20, 3)), np.arange(20) % 2
+    timed = ss.Streams(x.ravel(), np.arange(0, 61, 3), times=np.tile([0, 1, 10], 20))
+    model, words = SignatureLassoClassifier(2, embed="time").fit(timed, y), ["S(x0)", "S(time,x0)"]
+    plots.projection(model, timed, y, words=words, ax=ax)
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), np.diff(x[::2]) @ [0.05, 0.55])
+    with pytest.raises(ValueError, match="X has none"):
+        plots.projection(model, x[..., None], y, words=words, ax=ax)
 
 
 def test_coefficients(fitted, ax):

@@ -4,6 +4,7 @@ import copy
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -127,6 +128,28 @@ def test_the_command_takes_named_windows_and_a_file_of_labels(ticks):
 def test_an_index_of_labels_reaches_a_file_only_if_it_is_named(ticks, index):
     FEATURES.write(ticks, "out.parquet", at=LABELS.set_index(index) if index else LABELS)
     assert {*pq.read_schema("out.parquet").names[:4]} == {*LABELS, "last_time"}
+
+
+@pytest.mark.parametrize(
+    ("mark", "written", "read"),
+    [
+        (",", ['"1,500.25"', "\u22120.5", "NA"], [1500.25, -0.5, None]),
+        (";", ["1.200", "0,5", "3"], [1200, 0.5, 3]),
+        (";", ["1.200", "3.400", "5"], ["1.200", "3.400", "5"]),
+        (",", ["12345678901234567890", "2", "3"], ["12345678901234567890", "2", "3"]),
+        (",", ["buy", "2", "3"], ["buy", "2", "3"]),
+    ],
+)
+def test_the_other_columns_of_labels_are_read_rightly_or_kept(ticks, mark, written, read):
+    rows = [mark.join(["a", "2024-01-02 09:31:00", value]) for value in written]
+    Path("labels.csv").write_text("\n".join([mark.join(["symbol", "time", "y"]), *rows]), "utf-8")
+    FEATURES.write(ticks, "out.parquet", at="labels.csv")
+    assert pq.read_table("out.parquet")["y"].to_pylist() == read
+
+
+def test_the_summary_counts_labels_of_unknown_keys(ticks):
+    labels = LABELS.assign(symbol=["7", "A?", "B?"])
+    assert FEATURES.write(ticks, "out.parquet", at=labels).labels_without_stream == 2
 
 
 def test_labels_in_a_text_file_match_text_keys_that_look_like_numbers(ticks):

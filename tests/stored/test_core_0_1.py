@@ -54,7 +54,7 @@ def results(value):
             value.update([1.0, 2.0], STAMPS[-1] + 9 if value.duration else None)
             return [value.value]
         case ss.RunningExpectedSignature():
-            return [value.update(VALUES).value, value.standard_error, value.count]
+            return [value.update(streams()[:1]).value, value.standard_error, value.count]
     return [ss.signature(streams(), 2, window=value)]
 
 

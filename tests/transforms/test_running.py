@@ -106,3 +106,42 @@ def test_mean_signature_of_brownian_motion(rng):
     generator = [duration / 2 * (word in [(0, 0), (1, 1)]) for word in ss.words(2, 4)]
     limit = ss.algebra.exp(generator, 2, "tensor")
     assert (np.abs(mean.value - limit) < 4 * mean.standard_error + 1 / steps).all()
+
+
+def one_stream(times):
+    return ss.Streams([1.0, 2.0, 5.0], [0, 3], times=times)
+
+
+@pytest.mark.parametrize(
+    ("embed", "first", "second"),
+    [
+        ("time", [0, 1, 10], None),
+        ("time", None, [0, 1, 10]),
+        ("time_joined", [0, 1, 10], np.array([0, 1, 10], "M8[m]")),
+    ],
+)
+def test_a_running_mean_keeps_to_one_kind_of_times(embed, first, second):
+    mean, other, empty = (ss.RunningExpectedSignature(1, 2, embed=embed) for _ in range(3))
+    mean = pickle.loads(pickle.dumps(empty.merge(mean.update(one_stream(first)))))
+    for mix in (mean.update, lambda x: mean.merge(other.update(x))):
+        with pytest.raises(ValueError, match="times of one kind"):
+            mix(one_stream(second))
+    assert mean.update(one_stream(second)[:0]).count == 1
+
+
+def test_a_running_mean_takes_any_times_that_its_features_cannot_tell_apart():
+    mean = ss.RunningExpectedSignature(1, 2, embed="time").update(one_stream([0, 1, 10]))
+    assert mean.update(one_stream(np.array([0, 1, 10], "M8[m]"))).value[3] == pytest.approx(1.7)
+    plain = ss.RunningExpectedSignature(1, 1).update(one_stream([0, 1, 10]))
+    assert plain.update(one_stream(None)).value.tolist() == [4]
+
+
+def test_unnamed_channels_keep_the_first_names_through_a_merge():
+    def named(*names):
+        return ss.Streams([[0.0, 0.0], [1.0, 2.0]], [0, 2], channels=names)
+
+    mean = ss.RunningExpectedSignature(2, 1)
+    mean.merge(ss.RunningExpectedSignature(2, 1).update(named("a", "b")))
+    assert mean.update(named("b", "a")).value.tolist() == [1.5, 1.5]
+    with pytest.raises(ValueError, match=r"\['b', 'c'\]"):
+        mean.update(named("b", "c"))

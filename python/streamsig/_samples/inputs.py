@@ -97,7 +97,7 @@ def _is_list(x: Any) -> bool:
 
 def is_flat(x: Any) -> bool:
     """Whether `x` is what scikit-learn usually takes, or no set of streams of any other kind."""
-    if isinstance(x, Streams):
+    if isinstance(x, Streams) or (type(x) is np.ndarray and x.ndim >= 3):
         return False
     with checking("X"):
         if not _is_list(x):

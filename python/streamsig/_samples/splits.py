@@ -11,6 +11,7 @@ from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit, c
 
 from streamsig._samples.labels import check_labels
 from streamsig._stored.state import record
+from streamsig._streams.container import Streams, parts_of
 from streamsig._utils.checks import checking
 from streamsig._utils.typing import Array, Indices
 from streamsig.errors import InvalidValue
@@ -52,6 +53,7 @@ class Splits:
     """Draws random splits that are stratified, or that keep groups whole."""
 
     def __init__(self, samples: Sized, y: ArrayLike, groups: ArrayLike | None) -> None:
+        groups = _overlapping(samples) if groups is None else groups
         self.y, self.groups = check_labels(samples, y, groups)
         self.classes = np.unique(self.y)
 
@@ -81,3 +83,19 @@ class Splits:
         )
         has_folds = self.groups is None or np.ptp(self.groups[split.learning]) > 0
         return bool(learning >= 2 and test >= 1 and has_folds)
+
+
+def _overlapping(samples: Sized) -> Indices | None:
+    """Groups of order books that overlap in time, if any do: symbols move together."""
+    if not isinstance(samples, Streams) or not parts_of(samples).origin.normalized:
+        return None
+    stamps, offsets = parts_of(samples).stamps, samples.offsets
+    if stamps is None or len(samples) < 2:
+        return None
+    order = np.argsort(stamps[offsets[:-1]], kind="stable")
+    is_new = stamps[offsets[:-1]][order[1:]] >= np.maximum.accumulate(
+        stamps[offsets[1:] - 1][order[:-1]]
+    )
+    groups = np.zeros(len(samples), np.intp)
+    groups[order[1:]] = is_new.cumsum()
+    return None if is_new.all() else groups

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from streamsig import _native
 from streamsig._streams.channels import column_names, in_channel_order
-from streamsig._streams.container import Streams, clock_of
+from streamsig._streams.container import Streams, clock_of, from_parts
+from streamsig._streams.parts import Parts
 from streamsig._utils.arrays import as_floats
 from streamsig._utils.runs import offsets_of
 from streamsig._utils.typing import Array, Ints, Names, Reals
@@ -41,13 +42,18 @@ class Batch(NamedTuple):
             return self.shape[0] > 1 and all(len(stream) == 1 for stream in self.values)
         return self.shape[0] == len(self.values) > 1
 
+    def kind_of_times(self) -> str:
+        if self.clock is None:
+            return "no times"
+        return "time stamps" if self.clock.dtype.kind == "i" else "numeric times"
+
     def stream_offsets(self) -> Ints:
         """Where each stream would start if all were laid end to end."""
         if self.offsets is not None:
             return self.offsets.view(np.int64)
         if self.points is None:
             return offsets_of(np.fromiter(map(len, self.values), np.int64, len(self.values)))
-        return np.arange(math.prod(self.shape) + 1) * self.points
+        return np.arange(math.prod(self.shape) + 1, dtype=np.int64) * self.points
 
 
 def as_batch(x: Any, name: str = "x") -> Batch:
@@ -159,5 +165,7 @@ def as_streams(x: StreamsLike, name: str = "x") -> Streams:
     if isinstance(x, Streams):
         return x
     batch = as_batch(x, name)
-    values = np.concatenate(batch.values) if isinstance(batch.values, tuple) else batch.values
-    return Streams(values.reshape(-1, batch.channels), batch.stream_offsets(), channels=batch.names)
+    if isinstance(batch.values, tuple):
+        return Streams(np.concatenate(batch.values), batch.stream_offsets(), channels=batch.names)
+    points = batch.values.reshape(-1, batch.channels)
+    return from_parts(Parts(points, batch.stream_offsets(), batch.names))

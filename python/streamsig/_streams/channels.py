@@ -92,7 +92,10 @@ class ChannelOrder:
             return self.known
         if self.seen is None and len(names) == self.known:
             self.seen = names
-        return self.seen if self.seen and set(self.seen) == set(names) else names
+        # Wholly other names, such as those of another symbol's columns, are taken as they stand.
+        seen = self.seen or ()
+        moved = any(name in seen and seen.index(name) != i for i, name in enumerate(names))
+        return seen if moved else names
 
     def match(self, values: Array, names: Names | None, name: str) -> Array:
         if names is None:

@@ -352,6 +352,8 @@ def points_of(streams: Streams, rows: slice) -> Streams:
 
 def match_channels(streams: Streams, known: Channels, name: str, other: str) -> Streams:
     """The streams with the `known` channels. See `in_channel_order`."""
+    if channels_of(streams) == known:
+        return streams
     values = np.empty((0, channel_count(known)), streams.values.dtype)
     if len(streams):
         values = in_channel_order(streams.values, streams.channels, known, name, other)

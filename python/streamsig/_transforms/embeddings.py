@@ -250,14 +250,7 @@ def uses_time_unit(embed: Embed) -> bool:
 
 def refuse_other_clocks(embed: Embed, x: Batch, y: Batch) -> None:
     """Two sets of streams that are compared must count time in the same way."""
-    kinds = [
-        "no times"
-        if clock is None
-        else "time stamps"
-        if clock.dtype.kind == "i"
-        else "numeric times"
-        for clock in (x.clock, y.clock)
-    ]
+    kinds = x.kind_of_times(), y.kind_of_times()
     if kinds[0] != kinds[1] and uses_time_unit(embed):
         raise InvalidValue(
             f"x has {kinds[0]} but y has {kinds[1]}, and the embedding uses unscaled time, so "
@@ -274,6 +267,8 @@ def as_chain(embed: Embed) -> tuple[Embedding, ...]:
     """`embed` as a tuple of embeddings."""
     if embed is None:
         return ()
+    if isinstance(embed, str):
+        return (_as_embedding(embed),)
     # A tuple of types, since the compiler of PyTorch 2.6 cannot trace a union.
     return tuple(map(_as_embedding, embed if isinstance(embed, (list, tuple)) else [embed]))
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from streamsig import _native
 from streamsig._stored.state import State, Stored
-from streamsig._streams.batch import StreamsLike, as_batch, as_streams
+from streamsig._streams.batch import Batch, StreamsLike, as_batch, as_streams
 from streamsig._streams.channels import (
     ChannelOrder,
     as_channel_names,
@@ -20,7 +20,14 @@ from streamsig._streams.channels import (
 from streamsig._streams.container import replaced
 from streamsig._time.durations import as_seconds
 from streamsig._time.stamps import as_numbers, as_stamps, check_duration, check_unit, is_dated
-from streamsig._transforms.embeddings import Embed, as_chain, resolve
+from streamsig._transforms.embeddings import (
+    Embed,
+    Embedding,
+    as_chain,
+    resolve,
+    uses_time_unit,
+    uses_times,
+)
 from streamsig._transforms.settings import Settings
 from streamsig._utils.arrays import as_floats
 from streamsig._utils.checks import as_flag, as_integer, checking, is_number
@@ -213,6 +220,8 @@ class RunningExpectedSignature(Stored):
     (array([2. , 2.5]), array([1., 2.]))
     """
 
+    _times: str | None = None
+
     def __init__(self, channels: int | Iterable[str], depth: int, *, embed: Embed = ()) -> None:
         self.channels, self.depth = as_channels(channels), as_integer(depth, "depth", 1)
         self.embed = as_chain(embed)
@@ -232,7 +241,18 @@ class RunningExpectedSignature(Stored):
             values = self._order.match(streams.values, batch.names, "x")
             batch = as_batch(replaced(streams, values=values))
         moments = self._plan().moments(batch, weights=None, n_jobs=as_jobs(n_jobs))
+        return self._add(moments, _kind_of_times(batch, self.embed), "x")
+
+    def _add(self, moments: tuple[float, Floats, Floats], times: str | None, name: str) -> Self:
+        if not moments[0]:
+            return self
+        if times and self._times not in (None, times):
+            raise InvalidValue(
+                f"the streams of {name} have {times}, but those so far had {self._times}, so their "
+                "time channels would differ in meaning. Give all of them times of one kind"
+            )
         self._moments = _native.merge_moments(self._moments, moments)
+        self._times = self._times or times
         return self
 
     def merge(self, other: "RunningExpectedSignature") -> Self:
@@ -245,11 +265,9 @@ class RunningExpectedSignature(Stored):
             own, theirs = getattr(self, name), getattr(other, name)
             if own != theirs:
                 raise InvalidValue(f"cannot merge {name}={theirs!r} into {name}={own!r}")
-        own, theirs = self._order.seen, other._order.seen
-        if own and theirs and own != theirs and set(own) == set(theirs):
+        if (theirs := other._order.seen) and (own := self._order.first(theirs)) != theirs:
             raise InvalidValue(f"cannot merge the columns {theirs} into {own}; name the channels")
-        self._moments = _native.merge_moments(self._moments, other._moments)
-        return self
+        return self._add(other._moments, other._times, "other")
 
     @property
     def count(self) -> int:
@@ -275,6 +293,13 @@ class RunningExpectedSignature(Stored):
     def __repr__(self) -> str:
         settings = f"channels={self.channels!r}, depth={self.depth}, embed={self.embed!r}"
         return f"<RunningExpectedSignature({settings}) of {self.count:,} streams>"
+
+
+def _kind_of_times(batch: Batch, chain: tuple[Embedding, ...]) -> str | None:
+    """As much about the streams' times as their features depend on."""
+    if not uses_times(chain):
+        return None
+    return batch.kind_of_times() if batch.clock is None or uses_time_unit(chain) else "times"
 
 
 def running_mean(

@@ -22,6 +22,7 @@ Words: TypeAlias = Sequence[Sequence[int] | str] | None
 
 # Empty tuples are one object, so the common case is told by identity, which is quick.
 NO_EMBEDDING: Embed = ()
+_DEFAULT_BASIS = "lyndon"
 
 cached_plan = lru_cache(maxsize=32)(_native.Transform)
 
@@ -40,14 +41,15 @@ class Settings(NamedTuple):
         depth: int,
         *,
         log: bool = False,
-        basis: str = "lyndon",
+        basis: str = _DEFAULT_BASIS,
         embed: Embed = (),
         window: Window | None = None,
         words: Words = None,
     ) -> "Settings":
-        check_basis(basis)
-        if not as_flag(log, "log") and basis != "lyndon":
-            raise InvalidValue(f"`basis={basis!r}` is one of log-signatures; ask for `log` too")
+        if log is not False or basis is not _DEFAULT_BASIS:
+            check_basis(basis)
+            if not as_flag(log, "log") and basis != _DEFAULT_BASIS:
+                raise InvalidValue(f"`basis={basis!r}` is one of log-signatures; ask for `log` too")
         return Settings(
             as_integer(depth, "depth", 1),
             basis if log else None,

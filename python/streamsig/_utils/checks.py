@@ -1,8 +1,7 @@
 """Checks of plain arguments."""
 
 import operator
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any, TypeGuard
 
@@ -13,6 +12,7 @@ from streamsig.errors import InvalidType, InvalidValue, StreamsigError
 _LARGEST = 2**62
 # Tuples of types throughout, since the compiler of PyTorch 2.6 cannot trace a union.
 _FLAGS = (bool, np.bool_)
+_REFUSALS = (ValueError, TypeError, OverflowError)
 
 
 def as_integer(value: object, name: str, least: int = -_LARGEST) -> int:
@@ -60,13 +60,17 @@ def check_choice(value: object, name: str, choices: tuple[str | None, ...]) -> N
         raise kind(f"{name} must be {listed}, not {value!r}")
 
 
-@contextmanager
-def checking(name: str) -> Iterator[None]:
+class checking:
     """Wrap another library's check of the argument `name`, so that its refusal becomes ours."""
-    try:
-        yield
-    except StreamsigError:
-        raise
-    except (ValueError, TypeError, OverflowError) as error:
-        kind = InvalidType if isinstance(error, TypeError) else InvalidValue
-        raise kind(f"{name} is refused: {error}") from error
+
+    # Not a generator, which would cost a small call a microsecond for each check.
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, _REFUSALS) and not isinstance(error, StreamsigError):
+            kind = InvalidType if isinstance(error, TypeError) else InvalidValue
+            raise kind(f"{self._name} is refused: {error}") from error

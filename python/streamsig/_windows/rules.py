@@ -315,11 +315,10 @@ def plan_rows(
         return None, batch.shape
     native = window._as_native(x, batch)
     rows = native.count(batch)
-    check_memory(rows * _BYTES_PER_ROW, f"listing {rows:,} windows")
-    return native, (rows,) if batch.points is None else (
-        *batch.shape,
-        native.count_in(batch.points),
-    )
+    check_memory(rows * _BYTES_PER_ROW, "listing so many windows")
+    if batch.points is None:
+        return native, (rows,)
+    return native, (*batch.shape, native.count_in(batch.points))
 
 
 def window_bounds(streams: Streams, window: Window) -> tuple[Ints, Ints, Ints]:

@@ -165,6 +165,9 @@ def _report(summary: "Summary", output: str, seconds: float, quiet: bool) -> Non
     ]:
         if number:
             print(f"Left out {_count(number, noun)} {cause}.", file=sys.stderr)
+    if summary.labels_without_stream:
+        unknown = _count(summary.labels_without_stream, "label")
+        print(f"No tick has the key of {unknown}, whose features are zeros.", file=sys.stderr)
 
 
 def _count(number: int, noun: str) -> str:

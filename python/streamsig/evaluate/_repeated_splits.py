@@ -109,7 +109,8 @@ def repeated_splits(
         The share of the streams, or of the groups, to test on.
     groups : array-like of shape (streams,), optional
         Streams that are not independent, such as those of one date. A group is never split
-        between learning and test, and its labels are shuffled together.
+        between learning and test, and its labels are shuffled together. By default, order books
+        that overlap in time form a group.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         The number of processes; all cores by default. It does not change the result.

@@ -47,6 +47,8 @@ class Summary(Stored):
     channels : tuple of str
     zone : str or None
         The zone whose clock `every` followed, if the times have one.
+    labels_without_stream : int
+        Labels whose key has no ticks at all, and whose features are therefore zeros.
     """
 
     rows_read: int
@@ -58,6 +60,7 @@ class Summary(Stored):
     streams_without_windows: int
     channels: Names = ()
     zone: str | None = None
+    labels_without_stream: int = 0
 
 
 def write_features(
@@ -224,4 +227,5 @@ def _summary(job: Job, written: int) -> Summary:
         streams_without_windows=job.counts["short"],
         channels=channels,
         zone=zone,
+        labels_without_stream=job.labels.without_stream if job.labels else 0,
     )

@@ -17,7 +17,7 @@ from streamsig._streams.batch import StreamsLike
 from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.names import column_words, names_for
-from streamsig._transforms.settings import Settings
+from streamsig._transforms.settings import Settings, Words
 from streamsig._utils.checks import as_integer, is_number
 from streamsig._utils.display import Table
 from streamsig._utils.typing import Array, Floats, Indices, Mask, Reals
@@ -114,13 +114,13 @@ class SignatureLassoClassifier(StreamClassifier):
         columns = self._learn(features, *check_labels(samples, y, groups))
         every_word = column_words(settings, features.ranges.shape[1])
         self.letters_ = [every_word[column] for column in columns]
-        self.words_ = names_for(self._chosen_words(), self._channels) if len(columns) else []
+        self.words_ = names_for(self._settings(None), self._channels) if len(columns) else []
         self._columns = columns
         return self
 
     def decision_function(self, X: StreamsLike | Features) -> Floats:
         """The score minus the threshold: `(streams,)`, or `(streams, classes)` past two classes."""
-        values = X.values[:, self._columns] if isinstance(X, Features) else self._word_values(X)
+        values = X.values[:, self._columns] if isinstance(X, Features) else self.word_values(X)
         # Not BLAS, whose threads would go on spinning and slow the next call's signatures.
         decision: Floats = np.einsum("sw,...w->s...", values - self.mean_, self.coef_ / self.scale_)
         decision += self.intercept_ - self.threshold_
@@ -131,6 +131,13 @@ class SignatureLassoClassifier(StreamClassifier):
         decision = self.decision_function(X)
         codes = (decision > 0).astype(np.intp) if decision.ndim == 1 else decision.argmax(axis=1)
         return np.asarray(self.classes_[codes])
+
+    def word_values(self, X: StreamsLike, words: Words = None) -> Reals:
+        """The terms of each stream's signature that the model uses, or else these `words`."""
+        streams = in_float64(self._check_streams(X, reset=False))
+        if words is None and not self.letters_:
+            return np.empty((len(streams), 0))
+        return compute_rows(self._settings(words), streams, self.n_jobs)
 
     def summary(self) -> Table:
         """The words and their coefficients, as a table."""
@@ -174,14 +181,10 @@ class SignatureLassoClassifier(StreamClassifier):
         self.threshold_ = np.array(thresholds)[each]
         return columns
 
-    def _chosen_words(self) -> Settings:
-        return Settings.of(self.depth, embed=self.embed, words=self.letters_)
-
-    def _word_values(self, X: StreamsLike) -> Reals:
-        streams = in_float64(self._check_streams(X, reset=False))
-        if not self.letters_:
-            return np.empty((len(streams), 0))
-        return compute_rows(self._chosen_words(), streams, self.n_jobs)
+    def _settings(self, words: Words) -> Settings:
+        settings = Settings.of(self.depth, embed=self.embed, words=words)
+        # The model's own words need no check, which would be a fifth of a small prediction.
+        return settings._replace(words=tuple(self.letters_)) if words is None else settings
 
 
 def _folds(cv: CrossValidation, y: Array, groups: Array | None) -> list[tuple[Indices, Indices]]:

@@ -12,6 +12,7 @@ from streamsig.files._read.source import fold
 from streamsig.files._read.text import MISSING, NUMBER
 
 _DELIMITERS = ",;\t|"
+_TIME = re.compile(r"\d+[-/.:]\d+[-/.:]\d+")
 
 
 class Header(NamedTuple):
@@ -104,7 +105,6 @@ def _has_numbers(record: Header) -> bool:
 
 
 def _is_text(record: Header) -> bool:
-    """Whether no field could be a channel's value, so that this is no row."""
-    return not _has_numbers(record) and not MISSING & {
-        name.strip().lower() for name in record.names
-    }
+    """Whether no field could be a channel's value or a time, so that this is no row."""
+    fields = [name.strip().lower() for name in record.names]
+    return not _has_numbers(record) and not any(f in MISSING or _TIME.match(f) for f in fields)

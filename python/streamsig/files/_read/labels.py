@@ -9,9 +9,13 @@ import pyarrow.compute as pc
 from streamsig._disk.paths import Inputs, find_files
 from streamsig._streams.layout import Layout
 from streamsig._tables.arrow import with_column
-from streamsig.errors import TooLarge
+from streamsig.errors import InvalidValue, TooLarge
 from streamsig.files._read.rows import FileOptions, Rows, open_source
-from streamsig.files._read.source import fold
+from streamsig.files._read.source import FileColumn, fold
+from streamsig.files._read.text import NumberReader
+
+# Such as 007, or an identifier with more digits than float64 keeps.
+_CODE = r"^0\d|^[+-]?\d{16,}$"
 
 
 class _LabelRows(Rows):
@@ -42,13 +46,16 @@ def read_labels(inputs: Inputs, layout: Layout, options: FileOptions, limit: int
             raise TooLarge("the labels in `at` are more than the budget holds; raise `memory`")
     table = pa.Table.from_batches(batches, rows.schema).select([*dict.fromkeys([*names, *by])])
     for name in filter(first.is_untyped, others):
-        table = with_column(table, name, _as_numbers(table[name]))
+        read = NumberReader(first, [name], options.decimal)
+        table = with_column(table, name, _as_numbers(name, table[name], read))
     return table
 
 
-def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Text that is all numbers as numbers, unless it has codes such as 007."""
-    if column.type == pa.string() and not pc.any(pc.match_substring_regex(column, r"^0\d")).as_py():
-        with suppress(pa.ArrowInvalid):
-            return column.cast(pa.float64())
+def _as_numbers(name: str, column: pa.ChunkedArray, read: NumberReader) -> pa.ChunkedArray:
+    """Text that is surely all numbers as numbers. Any other stays as it was written."""
+    if column.type == pa.string() and not pc.any(pc.match_substring_regex(column, _CODE)).as_py():
+        with suppress(InvalidValue):
+            numbers = read(FileColumn(name, column.combine_chunks(), str))[0]
+            if numbers.null_count < len(numbers):
+                return pa.chunked_array([numbers])
     return column

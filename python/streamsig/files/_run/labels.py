@@ -47,6 +47,7 @@ class Labels:
             for name in by
         ]
         self._groups = {key: group for group, key in enumerate(self._keys(keys))}
+        self.without_stream = len(self.table)
 
     def _keys(self, table: pa.Table) -> list[tuple[object, ...]]:
         columns = [
@@ -118,6 +119,7 @@ class Labels:
         )
         folder, size = Path(mkdtemp(dir=scratch)), self._max_rows
         for positions, columns in answers:
+            self.without_stream -= len(positions)
             order = np.argsort(positions)
             records = np.empty(len(order), record)
             for name, values in zip(record.names or (), (positions, *columns), strict=True):
