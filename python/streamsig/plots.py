@@ -28,10 +28,11 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from streamsig._samples.labels import aligned, check_labels
+from streamsig._samples.labels import check_labels
 from streamsig._samples.scores import NAMES, scores_of
 from streamsig._samples.series import Series, read_series
 from streamsig._streams.batch import StreamsLike
+from streamsig._streams.keyed import aligned
 from streamsig._transforms.forward import logsignature
 from streamsig._utils.extras import needs
 from streamsig._utils.runs import ranges

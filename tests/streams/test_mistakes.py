@@ -117,3 +117,23 @@ def test_other_tables_are_taken_or_their_conversion_is_named():
     for columns in (None, "x"):
         with pytest.raises(StreamsigError, match="explode"):
             ss.Streams.from_frame(pl.DataFrame({"x": [[1.0, 2.0]]}), columns=columns)
+
+
+def test_each_table_of_a_list_gets_its_gradient_in_its_own_order():
+    table = pd.DataFrame({"a": [0.0, 1.0], "b": [0.0, 2.0]})
+    first, second = ss.signature_vjp([table, table[["b", "a"]]], 1, [1, 0])
+    assert (first[1].tolist(), second[1].tolist()) == ([1, 0], [0, 1])
+
+
+def test_weights_are_matched_with_streams_by_key():
+    x = ss.Streams([0, 1, 0, 5], [0, 2, 4], keys={"id": [7, 9]})
+    weights = pd.Series([1.0, 0.0], [9, 7])
+    assert ss.expected_signature(x, 1, weights=weights.rename_axis("id")).tolist() == [5]
+    assert ss.expected_signature(x, 1, weights=weights.set_axis([4, 2])).tolist() == [1]
+    with pytest.raises(ValueError, match="in another order"):
+        ss.expected_signature(x, 1, weights=weights)
+
+
+def test_a_running_mean_refuses_an_array_of_single_points():
+    with pytest.raises(ValueError, match="one point"):
+        ss.RunningExpectedSignature(5, 2).update(np.ones((10, 1, 5)))

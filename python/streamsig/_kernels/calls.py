@@ -11,7 +11,7 @@ from streamsig._kernels.settings import KernelSettings
 from streamsig._streams.batch import Batch, SameStreams, StreamsLike, as_batch
 from streamsig._streams.channels import in_channel_order
 from streamsig._transforms.embeddings import refuse_other_clocks
-from streamsig._transforms.gradients import as_cotangent, empty_like
+from streamsig._transforms.gradients import as_cotangent, of_the_kind, room_for
 from streamsig._transforms.settings import Settings
 from streamsig._utils.memory import new_array
 from streamsig._utils.progress import Progress, on_terminal
@@ -100,9 +100,9 @@ class KernelCall:
         for side, ((given, batch), values) in enumerate(zip(self._given, flat, strict=False)):
             if np.abs(values).max(initial=0) > np.finfo(batch.dtype).max:
                 raise InvalidValue("the gradient overflows float32; scale down, or pass float64")
-            buffer, gradients[side] = empty_like(given, batch)
-            order = self._order if side else slice(None)
+            buffer, order = room_for(batch), self._order if side else slice(None)
             buffer.reshape(-1, batch.channels)[:, order] = values.reshape(-1, batch.channels)
+            gradients[side] = of_the_kind(given, batch, buffer)
         return gradients[0], gradients[1]
 
     @contextmanager

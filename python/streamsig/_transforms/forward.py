@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from streamsig import _native
 from streamsig._streams.batch import Batch, SameStreams, StreamsLike, as_batch
 from streamsig._streams.container import Streams, from_parts, parts_of, replaced
+from streamsig._streams.keyed import aligned
 from streamsig._streams.parts import Parts
 from streamsig._transforms.embeddings import Embed, as_chain, resolve
 from streamsig._transforms.settings import NO_EMBEDDING, Settings, Words, cached_plan
@@ -181,7 +182,9 @@ def expected_signature(
     """
     batch = as_batch(x)
     plan = Settings.of(depth, embed=embed).plan_for(batch, whole=True)
-    total, mean, _ = plan.moments(batch, weights=as_weights(batch, weights), n_jobs=as_jobs(n_jobs))
+    total, mean, _ = plan.moments(
+        batch, weights=as_weights(x, batch, weights), n_jobs=as_jobs(n_jobs)
+    )
     if not total:
         raise InvalidValue("weights are all zero, so there is no mean")
     if np.abs(mean).max() > np.finfo(batch.dtype).max:
@@ -189,7 +192,7 @@ def expected_signature(
     return mean.astype(batch.dtype, copy=False)
 
 
-def as_weights(batch: Batch, weights: ArrayLike | None) -> Floats | None:
+def as_weights(x: StreamsLike, batch: Batch, weights: ArrayLike | None) -> Floats | None:
     """Checks that `batch` has a mean, and returns its weights."""
     if not batch.shape:
         raise InvalidValue(
@@ -200,7 +203,7 @@ def as_weights(batch: Batch, weights: ArrayLike | None) -> Floats | None:
         raise InvalidValue("x has no streams, so it has no mean")
     if weights is None:
         return None
-    values = as_floats(weights, "weights").astype(np.float64, copy=False)
+    values = as_floats(aligned(x, weights, "weights"), "weights").astype(np.float64, copy=False)
     if values.shape not in (batch.shape, (np.prod(batch.shape),)):
         raise InvalidValue(f"weights must have shape {batch.shape}, not {values.shape}")
     return values

@@ -1,9 +1,12 @@
 """Vector-Jacobian products of the transforms, on NumPy arrays."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from streamsig._streams.batch import Batch, SameStreams, StreamsLike, as_batch
+from streamsig._streams.channels import column_names, in_channel_order
 from streamsig._streams.container import Streams, from_parts, replaced
 from streamsig._streams.parts import Parts
 from streamsig._transforms.embeddings import Embed
@@ -92,11 +95,11 @@ def expected_signature_vjp(
            [ 0.5]])
     """
     batch = as_batch(x)
-    plan, weights = Settings.of(depth, embed=embed).plan_for(batch), as_weights(batch, weights)
+    plan, weights = Settings.of(depth, embed=embed).plan_for(batch), as_weights(x, batch, weights)
     seeds = as_cotangent(cotangent, (plan.width,), batch.dtype)
-    out, gradient = empty_like(x, batch)
+    out = room_for(batch)
     plan.mean_vjp(batch, weights=weights, cotangent=seeds, out=out, n_jobs=as_jobs(n_jobs))
-    return gradient
+    return of_the_kind(x, batch, out)
 
 
 def compute_gradient(
@@ -107,19 +110,28 @@ def compute_gradient(
     plan = settings.plan_for(batch)
     window, leading = plan_rows(x, batch, settings.window)
     seeds = as_cotangent(cotangent, (*leading, plan.width), batch.dtype)
-    out, gradient = empty_like(x, batch)
+    out = room_for(batch)
     plan.vjp(batch, window=window, cotangent=seeds, out=out, n_jobs=as_jobs(n_jobs))
-    return gradient
+    return of_the_kind(x, batch, out)
 
 
-def empty_like(x: StreamsLike, batch: Batch) -> tuple[Reals, SameStreams]:
-    """A buffer for as many values as `x` has, and a view of it that is of the kind of `x`."""
+def room_for(batch: Batch) -> Reals:
     if isinstance(batch.values, tuple):
-        offsets = batch.stream_offsets()
-        out = new_array((int(offsets[-1]), batch.channels), batch.dtype)
-        return out, list(from_parts(Parts(out, offsets)))
-    out = new_array(batch.values.shape, batch.dtype)
-    return out, replaced(x, values=out) if isinstance(x, Streams) else out
+        return new_array((sum(map(len, batch.values)), batch.channels), batch.dtype)
+    return new_array(batch.values.shape, batch.dtype)
+
+
+def of_the_kind(x: Any, batch: Batch, values: Reals) -> SameStreams:
+    """A value for each of those in `x`, of its kind. Each table of a list keeps its own order."""
+    if not isinstance(batch.values, tuple):
+        return replaced(x, values=values) if isinstance(x, Streams) else values
+    streams = from_parts(Parts(values, batch.stream_offsets()))
+    if batch.names is None:
+        return list(streams)
+    return [
+        in_channel_order(own, batch.names, column_names(table) or batch.names, "x", "it had")
+        for own, table in zip(streams, x, strict=True)
+    ]
 
 
 def as_cotangent(cotangent: ArrayLike, shape: tuple[int, ...], dtype: DTypeLike) -> Reals:

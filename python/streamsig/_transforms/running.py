@@ -240,6 +240,8 @@ class RunningExpectedSignature(Stored):
             streams = as_streams(x)
             values = self._order.match(streams.values, batch.names, "x")
             batch = as_batch(replaced(streams, values=values))
+        if batch.points == 1 and batch.has_single_points():
+            Settings.of(1, embed=self.embed).refuse_single_points(batch.names or self.channels, "x")
         moments = self._plan().moments(batch, weights=None, n_jobs=as_jobs(n_jobs))
         return self._add(moments, _kind_of_times(batch, self.embed), "x")
 

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import auc, confusion_matrix, roc_curve
 
-from streamsig._samples.labels import aligned, check_labels
+from streamsig._samples.labels import check_labels
 from streamsig._samples.scores import NAMES, check_classifier, scores_of
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import StreamsLike
+from streamsig._streams.keyed import aligned
 from streamsig._utils.display import Table
 from streamsig._utils.typing import Array, Floats, Ints
 from streamsig.errors import InvalidValue

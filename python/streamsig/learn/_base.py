@@ -15,11 +15,12 @@ from sklearn.utils.validation import (
 
 from streamsig._samples.clocks import ModelClock
 from streamsig._samples.inputs import is_flat, read_streams
-from streamsig._samples.labels import aligned, check_weights
+from streamsig._samples.labels import check_weights
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import StreamsLike, has_levels
 from streamsig._streams.channels import channel_count
 from streamsig._streams.container import Streams, channels_of, match_channels
+from streamsig._streams.keyed import aligned
 from streamsig._transforms.embeddings import as_chain
 from streamsig._transforms.settings import Settings
 from streamsig._utils.checks import checking

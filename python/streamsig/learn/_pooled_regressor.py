@@ -8,8 +8,9 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from streamsig._samples.labels import aligned, check_numbers, check_weights
+from streamsig._samples.labels import check_numbers, check_weights
 from streamsig._streams.batch import StreamsLike
+from streamsig._streams.keyed import aligned
 from streamsig._utils.checks import checking
 from streamsig._utils.typing import Floats
 from streamsig.learn._pooled.estimator import PooledEstimator

@@ -14,10 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from streamsig._samples.features import chunks, in_float64
-from streamsig._samples.labels import aligned, check_weights
+from streamsig._samples.labels import check_weights
 from streamsig._samples.splits import CrossValidation
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams
+from streamsig._streams.keyed import aligned
 from streamsig._transforms.embeddings import Embed, as_chain
 from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.names import names_for

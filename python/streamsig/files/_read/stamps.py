@@ -177,7 +177,8 @@ class TimeReader:
             times = self._parse(values)
         column.refuse(
             pc.and_(times.is_null(), values.is_valid()),
-            f"which is not a time spelled like {self._example!r}",
+            f"which is not a time spelled like {self._example!r}"
+            + ", from the years 1678 to 2261" * pa.types.is_timestamp(self.type),
         )
         return times
 
