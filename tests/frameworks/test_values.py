@@ -8,6 +8,7 @@ from operator_cases import CASES, walks
 from reference import assert_close
 
 import streamsig as ss
+from streamsig._transforms.embeddings import EMBEDDINGS
 
 
 @pytest.fixture(params=["torch", "jax"])
@@ -69,6 +70,12 @@ def test_each_stream_has_the_rows_that_it_has_alone(run, rng, window):
         for got, want in pairs:
             np.testing.assert_allclose(got[: len(want)], want, atol=1e-12)
             assert not got[len(want) :].any()
+
+
+def test_words_go_by_name(run, rng):
+    x = walks(rng, 2, 6, 2)
+    rows, _ = run(signature(embed="time", words=["S(time,x1)", (1,)]), [x])
+    assert_close(rows, ss.signature(x, 2, embed="time", words=[(0, 2), (1,)]))
 
 
 def test_a_fault_never_fades(run, rng):
@@ -164,6 +171,20 @@ def test_initial_continues_a_stream(run, rng, channels, depth):
     x = [walks(rng, 2, 7, channels)]
     for got, want in zip(run(in_two, x), run(signature(depth), x), strict=True):
         np.testing.assert_allclose(got, want, atol=1e-11)
+
+
+@pytest.mark.parametrize("embed", [*EMBEDDINGS, ss.Time(normalize=False)], ids=str)
+def test_initial_continues_an_embedded_stream_or_is_refused(run, rng, embed):
+    def in_two(api, x):
+        early = api.signature(x[:, :4], 2, embed=embed)
+        return api.signature(x[:, 3:], 2, embed=embed, initial=early)
+
+    x = np.exp(walks(rng, 2, 7, 2))
+    if embed in ("lead_lag", "axis", "log", ss.Time(normalize=False)):
+        assert_close(run(in_two, [x])[0], ss.signature(x, 2, embed=embed))
+    else:
+        with pytest.raises(ss.errors.StreamsigError, match="starts afresh"):
+            run(in_two, [x])
 
 
 @pytest.mark.parametrize(

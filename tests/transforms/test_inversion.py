@@ -14,10 +14,24 @@ def test_the_shape_comes_back_in_any_units(units):
     assert np.linalg.norm(WAVE[:, None] - found, axis=2).min(axis=1).max() < 0.06
 
 
-def test_a_path_that_only_the_third_level_sees():
-    eight = np.c_[np.sin(ANGLE), np.sin(2 * ANGLE)]
+@pytest.mark.parametrize(
+    "eight",
+    [np.c_[np.sin(ANGLE), np.sin(2 * ANGLE)], [[0, 0], [1, 1], [1, -1], [-1, 1], [-1, -1], [0, 0]]],
+)
+def test_a_path_that_only_the_third_level_sees(eight):
     target = ss.signature(eight, 3)
-    np.testing.assert_allclose(ss.signature(ss.invert_signature(target, 2), 3), target, atol=1e-5)
+    found = ss.invert_signature(target, 2)
+    np.testing.assert_allclose(ss.signature(found, 3), target, atol=1e-5)
+    np.testing.assert_allclose(np.ptp(found, axis=0), 2, rtol=0.7)
+
+
+def test_a_path_that_misses_is_refused_unless_asked_for():
+    rows = ss.signature([WAVE[::99], WAVE], 3)
+    with pytest.raises(ValueError, match=r"2 points misses a\[1\] by [\d.]+%"):
+        ss.invert_signature(rows, 2, points=2)
+    with pytest.raises(ValueError, match="misses a by"):
+        ss.invert_signature(ss.logsignature(WAVE, 3, basis="tensor"), 2, points=5)
+    assert ss.invert_signature(rows, 2, points=2, tolerance=None).shape == (2, 2, 2)
 
 
 def test_batches_dtypes_and_channels_that_stay_still():

@@ -23,6 +23,8 @@ class TensorLike(Protocol):
 
 
 T = TypeVar("T", bound=TensorLike)
+# The embeddings that give the same steps for a stream and for its parts.
+_CONTINUING = ("time", "lead_lag", "axis", "log")
 
 
 class Framework(ABC, Generic[T]):
@@ -72,6 +74,13 @@ class Framework(ABC, Generic[T]):
             return self.give(self.call(Rows(settings), points, counts, n_jobs=n_jobs), inputs)
         if settings.words is not None:
             raise InvalidValue("`initial` needs the whole signature, so it cannot go with `words`")
+        for embedding in settings.embed:
+            if embedding.kind not in _CONTINUING or getattr(embedding, "normalize", False):
+                raise InvalidValue(
+                    f"the embedding '{embedding.kind}' starts afresh in each part, so `initial` "
+                    "would not continue the stream. Embed the whole stream first, use "
+                    "Time(normalize=False) for time, or join the parts with `product`"
+                )
         plain = Settings(settings.depth, None, settings.embed, settings.window, None)
         rows, before = self.call(Rows(plain), points, counts, n_jobs=n_jobs), start[0]
         if settings.window is not None and before.shape:

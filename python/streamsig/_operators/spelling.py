@@ -51,7 +51,9 @@ def _literal(value: object) -> str:
         # There may be thousands of words, so they are printed in bulk.
         words: Any = value.words
         if words is not None:
-            words = tuple([tuple(map(operator.index, word)) for word in words])
+            words = tuple(
+                [w if isinstance(w, str) else tuple(map(operator.index, w)) for w in words]
+            )
         others = _items([value.depth, value.basis, value.embed, value.window])
         return f"{{'{_SETTINGS}': {others[:-1]}{words})}}"
     if isinstance(value, (Embedding, Window)):

@@ -10,8 +10,12 @@ from streamsig._stored.state import Stored
 from streamsig._streams.batch import Batch
 from streamsig._streams.channels import channel_count, channel_names
 from streamsig._utils.checks import as_flag, as_integer, is_several
+from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Channels, Names
-from streamsig.errors import InvalidType, InvalidValue
+from streamsig.errors import InvalidType, InvalidValue, TooLarge
+
+_LONGEST_CHAIN = 64
+_BYTES_PER_CHANNEL = 400
 
 
 @dataclass(frozen=True)
@@ -284,12 +288,20 @@ def _as_embedding(item: object) -> Embedding:
     return _DEFAULTS[item]
 
 
+def check_channels(count: int) -> None:
+    """The extension describes each channel apart, and cannot fail cleanly while it does."""
+    check_memory(_BYTES_PER_CHANNEL * count, f"a plan for {count:,} channels", "use fewer")
+
+
 @lru_cache(maxsize=64)
 def resolve(
     chain: tuple[Embedding, ...], channels: Channels
 ) -> tuple[tuple[_native.Embedding, ...], Names]:
     """The chain as the extension takes it, and the names of the channels that it gives."""
     count = channel_count(channels)
+    check_channels(count)
+    if len(chain) > _LONGEST_CHAIN:
+        raise TooLarge(f"embed has {len(chain):,} embeddings, past the limit of {_LONGEST_CHAIN}")
     native: tuple[_native.Embedding, ...] = ()
     # The extension refuses a bad or oversized chain before its names are spelled out.
     _native.Embedder(count, native)

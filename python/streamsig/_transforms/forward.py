@@ -130,7 +130,7 @@ def compute_rows(
     rows = (
         out
         if out is not None and _takes_rows(out, shape, batch.dtype)
-        else new_array(shape, batch.dtype)
+        else new_array(shape, batch.dtype, "lower the depth, or pass a memory map as out")
     )
     plan.write(batch, window=window, out=rows, n_jobs=as_jobs(n_jobs))
     if out is None or out is rows:

@@ -1,16 +1,18 @@
 """Paths from signatures."""
 
 import math
+from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamsig import _native
 from streamsig._transforms.algebras import algebra_of, as_rows, cached_algebra
 from streamsig._transforms.forward import signature
 from streamsig._transforms.gradients import signature_vjp
-from streamsig._utils.checks import as_integer
+from streamsig._transforms.names import words as all_words
+from streamsig._utils.checks import as_integer, is_number
 from streamsig._utils.memory import check_memory, new_array
 from streamsig._utils.typing import Floats, Ints, Reals
 from streamsig.errors import InvalidValue
@@ -20,16 +22,23 @@ _STARTS = 8
 _TRIAL_ITERATIONS, _ITERATIONS = 200, 1000
 # Many paths share a truncated signature. A fading penalty on the energy picks a short, even one.
 _PENALTIES = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 0.0)
+# The cost of units that differ, against that of their size.
+_TIE_BREAK, _ALIKE = 0.01, 0.9
+_POOR, _EXACT = 0.05, 1e-4
+_LEAST_UNIT = -800
 # About how many copies of the path the optimizer holds.
 _COPIES = 50
+# And how many of the table of each word's letters the choice of units does.
+_TABLE_COPIES = 6
 
 
-def invert_signature(a: ArrayLike, channels: int, *, points: int = 32) -> Reals:
+def invert_signature(
+    a: ArrayLike, channels: int, *, points: int = 32, tolerance: float | None = 0.05
+) -> Reals:
     """A short, evenly paced path from the origin whose signature is close to `a`.
 
     A signature does not see where a path starts, how fast it moves or where it retraces itself,
-    so only the shape comes back, in more detail the deeper `a` is. This is a numerical search:
-    take the signature of the result to see how close it came.
+    so only the shape comes back, in more detail the deeper `a` is.
 
     Parameters
     ----------
@@ -39,6 +48,9 @@ def invert_signature(a: ArrayLike, channels: int, *, points: int = 32) -> Reals:
         The number of channels of the path, after any embedding.
     points : int
         The number of points to give each path.
+    tolerance : float or None
+        A path whose signature misses `a` by more than this share is refused. The levels count
+        alike. None takes the closest that the search finds, as for a mean of signatures.
 
     Returns
     -------
@@ -57,34 +69,62 @@ def invert_signature(a: ArrayLike, channels: int, *, points: int = 32) -> Reals:
     depth = next(d for d in count(1) if cached_algebra(channels, d).width(None) == rows.shape[-1])
     if not np.isfinite(rows).all():
         raise InvalidValue("a has a value that is not finite")
-    check_memory(_COPIES * 8 * points * channels, f"searching for a path of {points:,} points")
+    allowed = _as_tolerance(tolerance)
+    size = 8 * channels * (_COPIES * points + _TABLE_COPIES * rows.shape[-1])
+    check_memory(size, "this search", "ask for fewer points, or lower the depth")
     paths = new_array((*rows.shape[:-1], points, channels), rows.dtype)
-    words = _native.words(channels, depth)
+    words = all_words(channels, depth)
     letters = np.array([np.bincount(word, minlength=channels) for word in words])
     # Level k shrinks as 1 / k!, so without weights the fine detail would not count.
     weights = np.array([float(math.factorial(len(word))) for word in words])
     for index in np.ndindex(rows.shape[:-1]):
-        with np.errstate(divide="ignore"):
-            sizes = np.log(np.abs(rows[index], dtype=float)) + np.log(weights)
-        units = _log_units(letters, sizes)
-        target = np.sign(rows[index]) * np.exp(sizes - letters @ units)
-        moves = letters[rows[index] != 0].any(axis=0)
-        paths[index] = _search(target, weights, (points, channels), depth) * np.exp(units) * moves
+        fit = partial(_fit, rows[index], letters, weights, points, depth)
+        paths[index], miss = fit(_TIE_BREAK)
+        # Terms may fix only a product of the units, as for a figure of eight. Rounding then sets
+        # them far apart and spoils the fit, which is exact in units that are alike.
+        if miss > _POOR and (alike := fit(_ALIKE))[1] < _EXACT:
+            paths[index], miss = alike
+        if miss > allowed:
+            raise InvalidValue(
+                f"the closest path of {points} points misses a{list(index) or ''} by {miss:.1%}. "
+                "If that is the signature of a path, give more `points`. Or pass `tolerance=None`"
+            )
     return paths
 
 
-def _log_units(letters: Ints, sizes: Floats) -> Floats:
+def _as_tolerance(tolerance: Any) -> float:
+    if tolerance is not None and not (is_number(tolerance) and 0 < tolerance <= 1):
+        raise InvalidValue(f"tolerance must be a share from 0 to 1, or None, not {tolerance!r}")
+    return np.inf if tolerance is None else float(tolerance)
+
+
+def _fit(
+    row: Reals, letters: Ints, weights: Floats, points: int, depth: int, pull: float
+) -> tuple[Floats, float]:
+    """A path for one signature, and the share by which it misses that."""
+    with np.errstate(divide="ignore"):
+        sizes = np.log(np.abs(row, dtype=float)) + np.log(weights)
+    units, moves = _log_units(letters, sizes, pull), letters[row != 0].any(axis=0)
+    if (units[moves] <= _LEAST_UNIT).any():
+        return np.zeros((points, len(units))), 1.0
+    target = np.sign(row) * np.exp(sizes - letters @ units)
+    path = _search(target, weights, (points, len(units)), depth) * moves
+    gap = np.linalg.norm(weights * signature(path, depth) - target)
+    return path * np.exp(units), float(gap / (np.linalg.norm(target) or 1.0))
+
+
+def _log_units(letters: Ints, sizes: Floats, pull: float) -> Floats:
     """For each channel, the logarithm of the least unit in which no weighted term is over 1."""
     from scipy.optimize import linprog
 
     channels, known = letters.shape[1], np.isfinite(sizes)
-    # Two more unknowns, the least and the greatest unit, let ties go to units that are alike.
-    cost = np.r_[np.ones(channels), -0.01, 0.01]
+    # Two more unknowns, the least and the greatest unit, let `pull` draw the units together.
+    cost = np.r_[np.ones(channels), -pull, pull]
     identity, ones = np.eye(channels), np.ones((channels, 1))
     terms = np.pad(-letters[known], ((0, 0), (0, 2)))
     limits = np.block([[terms], [-identity, ones, 0 * ones], [identity, 0 * ones, -ones]])
     bounds = np.pad(-sizes[known], (0, 2 * channels))
-    return np.asarray(linprog(cost, limits, bounds, bounds=(-800, None)).x[:channels])
+    return np.asarray(linprog(cost, limits, bounds, bounds=(_LEAST_UNIT, None)).x[:channels])
 
 
 def _search(target: Floats, weights: Floats, shape: tuple[int, int], depth: int) -> Floats:

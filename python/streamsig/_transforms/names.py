@@ -9,6 +9,7 @@ from streamsig._streams.channels import as_channels
 from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.settings import Settings, Word, Words
 from streamsig._utils.checks import as_integer
+from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Channels
 
 
@@ -21,7 +22,9 @@ def words(channels: int, depth: int) -> list[Word]:
     >>> ss.words(2, 2)
     [(0,), (1,), (0, 0), (0, 1), (1, 0), (1, 1)]
     """
-    return _native.words(as_integer(channels, "channels", 1), as_integer(depth, "depth", 1))
+    channels, depth = as_integer(channels, "channels", 1), as_integer(depth, "depth", 1)
+    _check_listing(_native.Algebra(channels, depth).width(None), depth, channels)
+    return _native.words(channels, depth)
 
 
 def lyndon_words(channels: int, depth: int) -> list[Word]:
@@ -33,7 +36,18 @@ def lyndon_words(channels: int, depth: int) -> list[Word]:
     >>> ss.lyndon_words(2, 3)
     [(0,), (1,), (0, 1), (0, 0, 1), (0, 1, 1)]
     """
-    return _native.lyndon_words(as_integer(channels, "channels", 1), as_integer(depth, "depth", 1))
+    channels, depth = as_integer(channels, "channels", 1), as_integer(depth, "depth", 1)
+    _check_listing(
+        _native.Algebra(channels, depth).width(None) // depth + channels, depth, channels
+    )
+    return _native.lyndon_words(channels, depth)
+
+
+def _check_listing(count: int, depth: int, channels: int) -> None:
+    """The extension cannot fail cleanly once Python has no memory for a tuple."""
+    # Python shares the integers up to 256.
+    letter = 8 if channels <= 256 else 40
+    check_memory(count * (96 + letter * depth), f"listing {count:,} words", "lower the depth")
 
 
 def feature_names(

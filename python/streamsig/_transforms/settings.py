@@ -11,7 +11,7 @@ from streamsig import _native
 from streamsig._streams.batch import Batch
 from streamsig._streams.channels import channel_count
 from streamsig._streams.tally import Tally
-from streamsig._transforms.embeddings import Embed, Embedding, as_chain, resolve
+from streamsig._transforms.embeddings import Embed, Embedding, as_chain, check_channels, resolve
 from streamsig._utils.checks import as_flag, as_integer, as_integer_tuple, check_choice, is_several
 from streamsig._utils.typing import Channels, Names
 from streamsig._windows.rules import Window, as_window
@@ -24,7 +24,17 @@ Words: TypeAlias = Sequence[Sequence[int] | str] | None
 NO_EMBEDDING: Embed = ()
 _DEFAULT_BASIS = "lyndon"
 
-cached_plan = lru_cache(maxsize=32)(_native.Transform)
+
+@lru_cache(maxsize=32)
+def cached_plan(
+    channels: int,
+    depth: int,
+    chain: tuple[_native.Embedding, ...],
+    basis: str | None,
+    words: tuple[Word, ...] | None,
+) -> _native.Transform:
+    check_channels(channels)
+    return _native.Transform(channels, depth, chain, basis, words)
 
 
 class Settings(NamedTuple):

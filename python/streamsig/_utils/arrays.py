@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Array, Ints, Reals
 from streamsig.errors import InvalidType, InvalidValue
 
@@ -36,9 +37,12 @@ def as_floats(x: object, name: str) -> Reals:
         _refuse_objects(array, name)
     elif kind not in "biuf":
         raise InvalidType(f"{name} must hold real numbers, but holds {_KINDS[kind]}")
-    single = kind == "f" and array.itemsize == 4
+    dtype = _FLOATS[kind == "f" and array.itemsize == 4]
+    if not (array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned):
+        remedy = "pass it in parts, or as C-ordered floats"
+        check_memory(array.size * dtype.itemsize, f"a copy of {name}", remedy)
     try:
-        return np.require(array, np.float32 if single else np.float64, _PLAIN)
+        return np.require(array, dtype, _PLAIN)
     except OverflowError as error:
         raise InvalidValue(f"{name} holds a number too large for float64; rescale it") from error
 

@@ -7,12 +7,13 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from streamsig._utils.memory import check_memory
 from streamsig.errors import InvalidType, InvalidValue, StreamsigError
 
 _LARGEST = 2**62
 # Tuples of types throughout, since the compiler of PyTorch 2.6 cannot trace a union.
 _FLAGS = (bool, np.bool_)
-_REFUSALS = (ValueError, TypeError, OverflowError)
+_REFUSALS = (ValueError, TypeError, OverflowError, NotImplementedError)
 
 
 def as_integer(value: object, name: str, least: int = -_LARGEST) -> int:
@@ -32,7 +33,7 @@ def as_integer(value: object, name: str, least: int = -_LARGEST) -> int:
 
 def is_several(value: object) -> TypeGuard[Iterable[Any]]:
     """Whether an argument that may be one item, such as a name, is a collection of them."""
-    is_one = isinstance(value, str) or getattr(value, "ndim", 1) == 0
+    is_one = isinstance(value, (str, bytes)) or getattr(value, "ndim", 1) == 0
     return isinstance(value, Iterable) and not is_one
 
 
@@ -40,6 +41,8 @@ def as_integer_tuple(values: object, name: str) -> tuple[int, ...]:
     """A sequence of integers from 0 up, such as a word."""
     if not is_several(values):
         raise InvalidType(f"{name} must be a sequence of integers, such as (0, 1), not {values!r}")
+    if isinstance(values, range):
+        check_memory(40 * len(values), name, "list fewer")
     return tuple(as_integer(value, f"each entry of {name}", 0) for value in values)
 
 
@@ -51,6 +54,18 @@ def as_flag(value: object, name: str) -> bool:
     if not isinstance(value, _FLAGS):
         raise InvalidType(f"{name} must be True or False, not {value!r}")
     return bool(value)
+
+
+def check_type(value: object, name: str, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InvalidType(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
+
+
+def as_text(value: object, name: str) -> str:
+    """Text that can be stored. A shell passes on bytes that are not UTF-8 as text that cannot."""
+    check_type(value, name, str)
+    with checking(name):
+        return str(value).encode().decode()
 
 
 def check_choice(value: object, name: str, choices: tuple[str | None, ...]) -> None:

@@ -2,6 +2,8 @@
 
 import math
 import os
+import sys
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,20 +16,41 @@ from streamsig.errors import TooLarge
 _MEMORY = _native.memory_limit() or (
     os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
 )
+# Smaller requests are not worth the file that a check reads.
+_CHECKED_BYTES = 1 << 26
+_SMALLER = "work in smaller batches, or lower the depth"
 
 
-def check_memory(size: int, what: str) -> None:
+def check_memory(size: float, what: str, remedy: str = _SMALLER) -> None:
     """Linux grants memory that it cannot back, and kills the process when it is used."""
-    if size > _MEMORY:
-        raise TooLarge(
-            f"{what} needs {size / 10**9:,.1f} GB, but there are only {_MEMORY / 1e9:,.1f} GB; "
-            "work in smaller batches, lower the depth, or pass a memory map as out"
-        )
+    room = _MEMORY if size < _CHECKED_BYTES else min(_MEMORY, _left_under_ulimit())
+    if size > room:
+        needed, left = f"{size / 10**9:,.1f} GB", f"{room / 10**9:,.1f} GB"
+        raise TooLarge(f"{what} needs {needed}, but there are only {left}; {remedy}")
 
 
-def new_array(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def _left_under_ulimit() -> float:
+    """What `ulimit -v` and `-d`, as batch schedulers set them, still allow."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    # The limits, by the field of statm that counts the pages in use.
+    limits = {
+        0: resource.getrlimit(resource.RLIMIT_AS),
+        5: resource.getrlimit(resource.RLIMIT_DATA),
+    }
+    left = math.inf
+    for field, (limit, _) in limits.items():
+        if limit != resource.RLIM_INFINITY:
+            pages = int(Path("/proc/self/statm").read_text().split()[field])
+            left = min(left, limit - pages * resource.getpagesize())
+    return left
+
+
+def new_array(shape: tuple[int, ...], dtype: DTypeLike, remedy: str = _SMALLER) -> Array:
     """An uninitialized result. NumPy allocates it, and so gives it huge pages."""
     count = math.prod(shape)
     if count > 1 << 20:
-        check_memory(count * np.dtype(dtype).itemsize, f"a result of shape {shape}")
+        check_memory(count * np.dtype(dtype).itemsize, f"a result of shape {shape}", remedy)
     return np.empty(shape, dtype)
