@@ -15,7 +15,7 @@ from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.recipe import Recipe
 from streamsig._transforms.running import running_mean
 from streamsig._transforms.settings import Settings
-from streamsig._utils.checks import checking
+from streamsig._utils.checks import check_type, checking
 from streamsig._utils.extras import needs
 from streamsig._windows.rules import Window
 from streamsig.errors import InvalidType, InvalidValue
@@ -183,8 +183,9 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
     """
     from sklearn.base import clone
 
-    if not hasattr(model, "merge"):
-        raise InvalidType(f"model must be an ESRegressor, not {type(model).__name__}")
+    from streamsig.learn import ESRegressor
+
+    check_type(model, "model", ESRegressor)
     accumulate = partial(_accumulate, clone(model))
     settings = Settings.of(1, embed=model.embed)
     if _is_frame(X, layout):
@@ -195,7 +196,9 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
         pairs = LongTable(X, _as_layout(layout), y).map(partial(read_with_targets, y), settings)
         parts = [(pair[0], pair[1]) for pair in pairs]
     else:
-        X, y = _whole_streams(X if X.ndim != 2 else X[..., None], settings), da.asarray(y)
+        X = _whole_streams(X if X.ndim != 2 else X[..., None], settings)
+        with checking("y"):
+            y = da.asarray(y)
         if X.ndim != 3 or y.shape[:1] != X.shape[:1]:
             raise InvalidValue(
                 "X must be (streams, points, channels) and y have a target for each stream, but "
@@ -240,6 +243,8 @@ def _features(x: Any, settings: Settings, layout: dict[str, Any]) -> Any:
 
 def _whole_streams(x: Any, settings: Settings) -> Any:
     """`x` in chunks that split no stream."""
+    if not x.ndim:
+        raise InvalidValue("x is one number, but must have shape (..., points, channels)")
     x = x[:, None] if x.ndim == 1 else x
     if np.isnan(x.shape[-2:]).any():
         raise InvalidValue("x has unknown points or channels; call x.compute_chunk_sizes() first")

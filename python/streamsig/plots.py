@@ -19,7 +19,7 @@ Examples
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,11 +32,21 @@ from streamsig._samples.labels import check_labels
 from streamsig._samples.scores import NAMES, scores_of
 from streamsig._samples.series import Series, read_series
 from streamsig._streams.batch import StreamsLike
+from streamsig._streams.channels import channel_names
 from streamsig._streams.keyed import aligned
 from streamsig._transforms.forward import logsignature
+from streamsig._utils.arrays import as_floats
+from streamsig._utils.checks import (
+    as_integer,
+    as_integer_tuple,
+    as_text,
+    check_choice,
+    check_type,
+    checking,
+)
 from streamsig._utils.extras import needs
-from streamsig._utils.runs import ranges
-from streamsig._utils.typing import Array, Floats, Indices
+from streamsig._utils.typing import Array, Floats
+from streamsig._utils.winding import winding_numbers
 from streamsig.errors import InvalidValue
 from streamsig.evaluate import LearningCurve, RepeatedSplits
 from streamsig.learn import ESForecaster, SignatureLassoClassifier
@@ -92,7 +102,7 @@ def score_densities(
     for color, values in (("C0", scores[~positive]), ("C1", scores[positive])):
         # Scores that are all alike have no density, and show only as ticks.
         if np.ptp(values) > 1e-9 * margin:
-            density = gaussian_kde(values)(grid)
+            density = gaussian_kde(values / margin)(grid / margin) / margin
             ax.fill_between(grid, density, facecolor=(color, 0.3), edgecolor=color)
         ticks = np.full(len(values), 0.025)
         ax.plot(values, ticks, "|", color=color, transform=ax.get_xaxis_transform())
@@ -131,7 +141,7 @@ def roc_curve(
     if not ax.lines:
         ax.plot([0, 1], [0, 1], ":", color="0.6")
     area = f"AUC {metrics.auc(false_rate, true_rate):.3f}"
-    text = f"{name}, {area}" if name else area
+    text = area if name is None else f"{name}, {area}"
     (line,) = ax.plot(false_rate, true_rate, label=text, gid="roc")
     called = scores > threshold
     ax.plot(called[~positive].mean(), called[positive].mean(), "o", color=line.get_color())
@@ -160,8 +170,9 @@ def projection(
     words : pair of str, optional
         Names of words, in the model or not. By default, the model's two weightiest.
     """
+    check_type(model, "model", SignatureLassoClassifier)
     check_is_fitted(model)
-    words = model.words_[:2] if words is None else words
+    words = model.words_[:2] if words is None else _as_texts(words, "words")
     if len(words) != 2:
         raise InvalidValue(f"pass two names of words, such as those in words_; got {words!r}")
     values = model.word_values(X, words)
@@ -190,7 +201,8 @@ def coefficients(
     label, ax
         As in `score_densities`.
     """
-    column = _column(model, label)
+    check_type(model, "model", SignatureLassoClassifier)
+    column, top = _column(model, label), as_integer(top, "top", 0)
     coef = model.coef_[column] if model.coef_.ndim == 2 else model.coef_
     shown = np.argsort(-np.abs(coef), kind="stable")[: np.count_nonzero(coef)][:top]
     ax = _axes(ax)
@@ -217,8 +229,8 @@ def learning_curve(curve: LearningCurve, *, indicator: str = "auc", ax: Axes | N
     indicator : {"auc", "ks", "accuracy"}, default="auc"
     ax : Axes, optional
     """
-    if indicator not in NAMES:
-        raise InvalidValue(f"indicator must be one of {list(NAMES)}, not {indicator!r}")
+    check_type(curve, "curve", LearningCurve)
+    check_choice(indicator, "indicator", tuple(NAMES))
     ax = _axes(ax)
     for name, part, color in (("learning", curve.learning, "C7"), ("test", curve.test, "C2")):
         low, high = np.percentile(part[indicator], [10, 90], axis=1)
@@ -239,6 +251,7 @@ def shuffled_reference(result: RepeatedSplits, *, ax: Axes | None = None) -> Axe
         From `evaluate.repeated_splits`.
     ax : Axes, optional
     """
+    check_type(result, "result", RepeatedSplits)
     ax = _axes(ax)
     edges = np.linspace(-0.01, 1.01, 52).tolist()
     ax.hist(result.shuffled_auc, edges, color="0.7", label="shuffled labels")
@@ -253,7 +266,7 @@ def shuffled_reference(result: RepeatedSplits, *, ax: Axes | None = None) -> Axe
 def signed_area(
     stream: ArrayLike,
     *,
-    channels: tuple[int, int] = (0, 1),
+    channels: Sequence[int] = (0, 1),
     names: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
@@ -271,18 +284,21 @@ def signed_area(
         The names of all the stream's channels.
     ax : Axes, optional
     """
-    points = np.asarray(stream, dtype=np.float64)
+    points, channels = as_floats(stream, "stream"), as_integer_tuple(channels, "channels")
     if points.ndim != 2 or len(channels) != 2 or not set(channels) <= set(range(points.shape[1])):
         raise InvalidValue(
             f"stream must have shape (points, channels) and channels must number two of them; "
             f"got {points.shape} and {channels!r}"
         )
-    points = points[:, list(channels)]
+    names = channel_names(points.shape[1]) if names is None else _as_texts(names, "names")
+    if len(names) != points.shape[1]:
+        raise InvalidValue(f"names must name all {points.shape[1]} channels, not {len(names)}")
+    points = points[:, list(channels)].astype(np.float64)
     area = logsignature(points, 2)[2]
     ax = _axes(ax)
     low, high = points.min(axis=0), points.max(axis=0)
     if (low < high).all():
-        winding = _winding_numbers((points - low) / (high - low) * _PIXELS)
+        winding = winding_numbers((points - low) / (high - low) * _PIXELS, _PIXELS)
         image = np.where(winding[..., None] > 0, to_rgba("C1"), to_rgba("C0"))
         image[..., 3] = 1 - 0.6 ** np.abs(winding)
         extent = (low[0], high[0], low[1], high[1])
@@ -292,7 +308,7 @@ def signed_area(
     ax.use_sticky_edges = False
     ax.autoscale()
     ax.set_title(f"signed area {area:.3g}")
-    _name_axes(ax, *(f"x{i}" if names is None else names[i] for i in channels))
+    _name_axes(ax, *(names[i] for i in channels))
     _legend(ax, [Patch(color=color, alpha=0.4) for color in ("C1", "C0")], ["positive", "negative"])
     return ax
 
@@ -309,11 +325,13 @@ def forecast(
 
     `series` and `exog` are as for the model's `forecast`. A pandas index of dates labels the axis.
     """
+    check_type(model, "model", ESForecaster)
+    channel = channel if isinstance(channel, str) else as_integer(channel, "channel")
     mean, std = model.forecast(series, exog, return_std=True)
     seen, names = read_series(series, None, model.channels_in_), model.channels_in_ or ()
     if channel not in (*names, *range(model.n_features_in_)):
         raise InvalidValue(f"channel must name or number a channel of series, not {channel!r}")
-    column, steps = names.index(channel) if isinstance(channel, str) else int(channel), len(mean)
+    column, steps = names.index(channel) if isinstance(channel, str) else channel, len(mean)
     times: Any = np.arange(len(seen.points) + steps)
     if seen.dates is not None:
         times = seen.dates.append(mean.index)
@@ -331,21 +349,6 @@ def forecast(
     _name_axes(ax, "step" if seen.dates is None else "", names[column] if names else "")
     _legend(ax, [*lines, band], ["series", "forecast", "95% interval"])
     return ax
-
-
-def _winding_numbers(points: Floats) -> Indices:
-    """How often the closed path goes counterclockwise around the center of each pixel."""
-    x, y = points.T - 0.5
-    dx, dy = np.roll(x, -1) - x, np.roll(y, -1) - y
-    level = np.ceil(y).astype(np.intp)
-    rows_crossed = np.roll(level, -1) - level
-    counts = np.abs(rows_crossed)
-    segment = np.repeat(np.arange(len(x)), counts)
-    row = ranges(level + np.minimum(rows_crossed, 0), counts)
-    column = np.ceil(x[segment] + (row - y[segment]) / dy[segment] * dx[segment]).astype(np.intp)
-    crossings = np.zeros((_PIXELS, _PIXELS + 1), dtype=np.intp)
-    np.subtract.at(crossings, (row, column.clip(0, _PIXELS)), np.sign(rows_crossed[segment]))
-    return crossings.cumsum(axis=1)[:, :-1]
 
 
 def _scores(
@@ -369,15 +372,15 @@ def _scores(
 def _column(model: BaseEstimator, label: object) -> int:
     check_is_fitted(model)
     classes: list[Any] = list(model.classes_)
-    if len(classes) == 2:
-        if label is not None and label != classes[1]:
-            raise InvalidValue(
-                f"with two classes, scores are those of {classes[1]}; leave out label"
-            )
+    with checking("label"):
+        column = classes.index(label) if label in classes else None
+    if len(classes) == 2 and label is None:
         return 1
-    if label not in classes:
+    if len(classes) == 2 and column != 1:
+        raise InvalidValue(f"with two classes, scores are those of {classes[1]}; leave out label")
+    if column is None:
         raise InvalidValue(f"label must pick one of {model.classes_} to show against the rest")
-    return classes.index(label)
+    return column
 
 
 def _sides(model: BaseEstimator, label: object) -> list[str]:
@@ -386,7 +389,14 @@ def _sides(model: BaseEstimator, label: object) -> list[str]:
 
 
 def _axes(ax: Axes | None) -> Axes:
-    return pyplot.subplots(layout="constrained")[1] if ax is None else ax
+    ax = pyplot.subplots(layout="constrained")[1] if ax is None else ax
+    check_type(ax, "ax", Axes)
+    return ax
+
+
+def _as_texts(texts: object, name: str) -> list[str]:
+    with checking(name):
+        return [as_text(text, f"each of {name}") for text in cast(Iterable[object], texts)]
 
 
 def _name_axes(ax: Axes, across: str, up: str, **style: Any) -> None:

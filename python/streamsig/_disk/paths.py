@@ -8,8 +8,9 @@ from fnmatch import fnmatch
 from pathlib import Path
 from urllib.parse import unquote
 
+from streamsig._utils.checks import checking, is_several
 from streamsig._utils.typing import StrPath
-from streamsig.errors import InvalidValue
+from streamsig.errors import InvalidType, InvalidValue
 
 Inputs = StrPath | Iterable[StrPath]
 
@@ -32,10 +33,20 @@ def format_of(path: Path) -> str | None:
     return _FORMATS.get(suffix)
 
 
+def as_path(path: object, name: str) -> str:
+    """A path as text, with a leading ``~`` spelled out."""
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str):
+        raise InvalidType(f"{name} must be a path, not {type(path).__name__}")
+    with checking(name):
+        if b"\0" in os.fsencode(text):
+            raise InvalidValue(f"{name} cannot be a path, since it holds a NUL: {text!r}")
+    return os.path.expanduser(text)
+
+
 def find_files(inputs: Inputs) -> list[Path]:
     """The files that `inputs` name, in the order given, each once."""
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    names = [os.path.expanduser(name) for name in given]
+    names = [as_path(name, "an input") for name in (inputs if is_several(inputs) else [inputs])]
     # A shell expands a glob before we see it, bookkeeping and all.
     names = [name for name in names if not _is_bookkeeping(Path(name))] or names
     files: dict[Hashable, Path] = {}

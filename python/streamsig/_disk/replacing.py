@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from streamsig._disk.paths import identity
+from streamsig._disk.paths import as_path, identity
+from streamsig._utils.checks import as_flag
 from streamsig._utils.typing import StrPath
 from streamsig.errors import InvalidValue
 
@@ -15,7 +16,8 @@ from streamsig.errors import InvalidValue
 @contextmanager
 def replacing(output: StrPath, *, overwrite: bool, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """A path to write to, in a hidden scratch folder. It becomes `output` if no error occurs."""
-    target = Path(os.path.realpath(os.path.expanduser(output)))
+    target = Path(os.path.realpath(as_path(output, "output")))
+    overwrite = as_flag(overwrite, "overwrite")
 
     def check() -> None:
         if not target.exists():

@@ -17,6 +17,7 @@ from streamsig._streams.container import Streams, channels_of, replaced
 from streamsig._transforms.forward import compute_rows, embed
 from streamsig._transforms.names import column_words
 from streamsig._transforms.settings import Settings
+from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Array, Channels, Floats, Indices, Mask
 from streamsig.errors import InvalidValue
 
@@ -25,6 +26,8 @@ _ROUNDING = 1e-12
 # Most columns are seen to vary within this many rows, which spares them the full test.
 _PROBE_ROWS = 16
 _CHUNK_VALUES = 1 << 23
+# Standardizing holds about so many copies of the features at once.
+_COPIES = 4
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,8 @@ class Scaler:
 def signature_features(settings: Settings, streams: Streams, n_jobs: int | None = None) -> Features:
     """The signatures of some streams, in float64."""
     streams = in_float64(streams)
+    width = settings.plan(channels_of(streams)).width
+    check_memory(8 * _COPIES * len(streams) * width, f"scaling {len(streams):,} rows of {width:,}")
     values = compute_rows(settings, streams, n_jobs)
     return Features(values, channel_ranges(settings, streams), settings, channels_of(streams))
 

@@ -17,6 +17,7 @@ def check_classifier(model: object) -> None:
 
 def scores_of(model: BaseEstimator, X: StreamsLike) -> Floats:
     """Scores of any classifier: of the second class if there are two, else a column each."""
+    check_classifier(model)
     has_decision = hasattr(model, "decision_function")
     scores: Floats = model.decision_function(X) if has_decision else model.predict_proba(X)
     return scores[:, 1] if scores.shape[1:] == (2,) else scores

@@ -36,7 +36,10 @@ def cv_splits(
     rows = np.arange(count)
     with checking("cv"):
         splits = check_cv(cv, y, classifier=y is not None).split(rows, y, groups)
-        return [(rows[train], rows[test]) for train, test in splits]
+        try:
+            return [(rows[train], rows[test]) for train, test in splits]
+        except IndexError as error:
+            raise InvalidValue(f"cv must give pairs of row numbers: {error}") from error
 
 
 @record("split")

@@ -12,6 +12,7 @@ from streamsig._streams.channels import column_names, in_channel_order
 from streamsig._streams.container import Streams, clock_of, from_parts
 from streamsig._streams.parts import Parts
 from streamsig._utils.arrays import as_floats
+from streamsig._utils.memory import check_memory
 from streamsig._utils.runs import offsets_of
 from streamsig._utils.typing import Array, Ints, Names, Reals
 from streamsig.errors import InvalidValue
@@ -166,6 +167,9 @@ def as_streams(x: StreamsLike, name: str = "x") -> Streams:
         return x
     batch = as_batch(x, name)
     if isinstance(batch.values, tuple):
+        check_memory(
+            sum(own.nbytes for own in batch.values), f"a copy of {name}", "pass it in parts"
+        )
         return Streams(np.concatenate(batch.values), batch.stream_offsets(), channels=batch.names)
     points = batch.values.reshape(-1, batch.channels)
     return from_parts(Parts(points, batch.stream_offsets(), batch.names))

@@ -24,7 +24,7 @@ from streamsig._time.stamps import (
     is_dated,
     needs_origin,
 )
-from streamsig._utils.arrays import as_floats, as_integers
+from streamsig._utils.arrays import as_array, as_floats, as_integers
 from streamsig._utils.checks import checking
 from streamsig._utils.runs import offsets_of, place_of, ranges
 from streamsig._utils.typing import (
@@ -268,12 +268,13 @@ class Streams(Stored):
         if isinstance(index, slice):
             return self._take(np.arange(*index.indices(len(self))))
         if isinstance(index, SupportsIndex) and not np.ndim(index):  # type: ignore[arg-type]
-            number = operator.index(index)
+            with checking("the index"):
+                number = operator.index(index)
             if not -len(self) <= number < len(self):
                 raise IndexError(f"stream {number} is out of range for {len(self)} streams")
             number %= len(self)
             return self.values[self.offsets[number] : self.offsets[number + 1]]
-        chosen = np.asarray(index)
+        chosen = as_array(index, "the index")
         if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "biu"):
             raise InvalidType("index Streams with an integer, a slice, or 1-D integers or booleans")
         return self._take(np.arange(len(self))[chosen if chosen.size else slice(0)])

@@ -26,7 +26,7 @@ _UNITS = {
     "w": 7 * DAY,
     "W": 7 * DAY,
 }
-_TERM = rf"\s*([0-9]+(?:\.[0-9]+)?)\s*({'|'.join(_UNITS)})"
+_TERM = rf"\s*([0-9]{{1,99}}(?:\.[0-9]{{1,99}})?)\s*({'|'.join(_UNITS)})"
 
 
 def as_nanoseconds(duration: object, name: str = "duration") -> int:

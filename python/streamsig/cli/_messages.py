@@ -22,7 +22,10 @@ def in_options(message: str, options: Collection[str]) -> str:
         if value in (None, "True"):
             return flag
         if value.startswith("["):
-            value = ",".join(map(str, ast.literal_eval(value)))
+            try:
+                value = ",".join(map(str, ast.literal_eval(value)))
+            except (SyntaxError, ValueError):  # the user's own text, which only looks like ours
+                return match[0]
         return f"{flag} {'none' if value == 'None' else shlex.quote(value)}"
 
     return _ARGUMENT.sub(option, message)

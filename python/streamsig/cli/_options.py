@@ -35,4 +35,7 @@ Zone = Annotated[
 
 def split_commas(values: list[str] | None) -> list[str]:
     """The items of an option that may be repeated, or list several between commas."""
-    return [item.strip() for row in csv.reader(values or []) for item in row]
+    try:
+        return [item.strip() for row in csv.reader(values or []) for item in row]
+    except csv.Error as error:
+        raise typer.BadParameter(f"{values} is not a list between commas: {error}") from None

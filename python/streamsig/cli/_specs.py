@@ -1,6 +1,7 @@
 """Embeddings and windows as they are typed: ``name:argument:keyword=argument``."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from inspect import Parameter, signature
@@ -8,6 +9,8 @@ from itertools import starmap
 from typing import Any, TypeVar
 
 from typer import BadParameter
+
+from streamsig.errors import StreamsigError
 
 T = TypeVar("T")
 _LISTS = ("channels", "lag", "starts", "stops")
@@ -31,8 +34,9 @@ def _parameters(kind: type) -> dict[str, Parameter]:
 
 def parse_value(text: str | None) -> Any:
     """A number, true, false or none where `text` spells one."""
-    with suppress(ValueError):
-        return text and json.loads(text.lower().replace("none", "null"))
+    if text and re.fullmatch(r"[\w.+-]+", text):
+        with suppress(ValueError):
+            return json.loads(text.lower().replace("none", "null"))
     return text
 
 
@@ -41,20 +45,19 @@ def parse_spec(text: str, kinds: Mapping[str, type[T]], option: str) -> T:
     kind = kinds.get(name.lower().replace("-", "_"))
     if kind is None:
         raise BadParameter(f"{name!r} is not one of {', '.join(kinds)}", param_hint=option)
-    parameters = list(_parameters(kind))
-    values = {}
+    parameters, values = _parameters(kind), {}
+    usage = f"{name} takes {' and '.join(parameters) or 'no arguments'}, but got {text!r}"
     for position, argument in enumerate(arguments):
         keyword, _, value = argument.rpartition("=")
-        keyword = keyword or "".join(parameters[position : position + 1])
+        keyword = keyword or "".join([*parameters][position : position + 1])
         if keyword not in parameters or keyword in values:
-            raise BadParameter(
-                f"{name} takes {' and '.join(parameters) or 'no arguments'}, but got {text!r}",
-                param_hint=option,
-            )
+            raise BadParameter(usage, param_hint=option)
         values[keyword] = (
             [*map(parse_value, value.split("+"))] if keyword in _LISTS else parse_value(value)
         )
+    if any(p.default is p.empty and p.name not in values for p in parameters.values()):
+        raise BadParameter(usage, param_hint=option)
     try:
         return kind(**values)
-    except (TypeError, ValueError) as error:
+    except StreamsigError as error:
         raise BadParameter(f"{text!r}: {error}", param_hint=option) from error

@@ -16,7 +16,8 @@ from streamsig._samples.inputs import read_streams, take_samples
 from streamsig._samples.scores import NAMES, check_classifier, scores_of
 from streamsig._samples.splits import Split, Splits
 from streamsig._transforms.settings import Settings
-from streamsig._utils.checks import checking
+from streamsig._utils.checks import as_flag, checking
+from streamsig._utils.memory import check_memory
 from streamsig._utils.progress import Progress
 from streamsig._utils.threads import thread_count
 from streamsig._utils.typing import Floats
@@ -54,9 +55,13 @@ class Experiment(Splits):
             X = signature_features(settings, read_streams(X, "X"), model.n_jobs)
         self._data = X
 
+    def check_trials(self, count: int) -> None:
+        """All splits are drawn before any is fitted, and all outcomes are kept."""
+        check_memory(count * (2000 + 8 * len(self.y)), f"fitting {count:,} models", "ask for fewer")
+
     def run(self, trials: list[Split], n_jobs: int | None, progress: bool) -> list[Outcome]:
         outcomes = []
-        with Progress("fitted {done} of {total} models", progress) as count:
+        with Progress("fitted {done} of {total} models", as_flag(progress, "progress")) as count:
             for outcome in self._outcomes(trials, thread_count(n_jobs)):
                 outcomes.append(outcome)
                 count.update(len(outcomes), len(trials))

@@ -95,11 +95,12 @@ def learning_curve(
         rarest = np.unique(whole.y[whole.learning], return_counts=True)[1].min()
         smallest = min(max(available / 6, 3 * available / rarest), available)
         sizes = np.linspace(smallest, available, 6).round().astype(int).tolist()
-    for size in as_integer_tuple(sizes, "sizes"):
+    steps = np.unique(as_integer_tuple(sizes, "sizes"))
+    for size in steps:
         as_integer(size, "each of sizes", 2 * len(experiment.classes))
-    steps = np.unique(sizes)
     if not len(steps) or steps[-1] > available:
         raise InvalidValue(f"sizes must list numbers up to {available}, the streams not tested on")
+    experiment.check_trials(len(steps) * int(repeats))
     trials = [_subset(experiment, whole, size, rng) for size in steps for _ in range(repeats)]
     outcomes = experiment.run(trials, n_jobs, progress)
     return LearningCurve(

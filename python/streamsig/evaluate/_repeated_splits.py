@@ -133,12 +133,12 @@ def repeated_splits(
     >>> result.auc, result.pvalue
     (1.0, 0.05)
     """
-    as_integer(splits, "splits", 1)
-    as_integer(shuffles, "shuffles", 0)
+    splits, shuffles = as_integer(splits, "splits", 1), as_integer(shuffles, "shuffles", 0)
     rng = as_random_state(random_state)
     experiment = Experiment(model, X, y, groups)
-    trials = [experiment.split(test_size, rng) for _ in range(splits)]
     each = min(splits, _SPLITS_PER_SHUFFLE)
+    experiment.check_trials(splits + each * shuffles)
+    trials = [experiment.split(test_size, rng) for _ in range(splits)]
     ways = shuffles_for(np.searchsorted(experiment.classes, experiment.y), experiment.groups)
     for shuffle in ways:
         for _ in range(shuffles):

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeGuard, cast
 
-from streamsig._disk.paths import Inputs, find_files
+from streamsig._disk.paths import Inputs, as_path, find_files
 from streamsig._disk.replacing import replacing
 from streamsig._stored.state import Stored
 from streamsig._streams.container import from_parts
@@ -16,6 +16,7 @@ from streamsig._transforms.embeddings import Embed
 from streamsig._transforms.names import names_for
 from streamsig._transforms.recipe import Recipe, Windows
 from streamsig._transforms.settings import Settings, Words
+from streamsig._utils.checks import as_flag
 from streamsig._utils.typing import Columns, Duration, Names, StrPath, TableLike
 from streamsig._windows.rules import Window
 from streamsig.errors import InvalidValue
@@ -165,14 +166,15 @@ def write_features(
     layout = Layout.of(by, time, columns, every, missing, initial, time_unit)
     recipe, budget = Recipe.of(settings, layout, windows), Budget.of(memory)
     recipe = recipe if at is None else recipe.asked("`at`")
+    expected, progress = as_flag(expected, "expected"), as_flag(progress, "progress")
     if expected and (log or recipe.windows or words is not None):
         raise InvalidValue(
             "`expected` is the mean of whole signatures; it takes no log, window, words or `at`"
         )
     if label is not None and not expected:
         raise InvalidValue("`label` groups expected signatures; ask for `expected` too")
-    check_name(Path(output))
-    options = FileOptions(time_format, decimal, encoding, names, tz)
+    check_name(Path(as_path(output, "output")))
+    options = FileOptions.of(time_format, decimal, encoding, names, tz)
     rows = Rows(inputs, layout, options, label, any_clock=every is None)
     recipe, paths = recipe._replace(layout=rows.layout), [source.path for source in rows.sources]
     # On no rows, so that bad settings are refused before any long reading or sorting.

@@ -71,7 +71,8 @@ class StreamEstimator(Stored, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         if hasattr(self, "n_features_in_"):
             # scikit-learn's own check of `input_features` against those seen in `fit`.
-            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+            with checking("input_features"):
+                OneToOneFeatureMixin.get_feature_names_out(self, input_features)
 
     def _note_channels(self, channels: Channels) -> None:
         self.n_channels_in_ = channel_count(channels)

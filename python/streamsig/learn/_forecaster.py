@@ -20,6 +20,7 @@ from streamsig._stored.state import Stored
 from streamsig._streams.channels import channel_names
 from streamsig._transforms.names import names_for
 from streamsig._utils.checks import as_flag, as_integer
+from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Floats, Names
 from streamsig.errors import InvalidValue
 from streamsig.learn._forecasting.lags import FEWEST_LAGS
@@ -132,6 +133,9 @@ class ESForecaster(Stored, BaseEstimator):  # type: ignore[misc]
                 f"horizon={horizon} need at least {least + horizon + 1}"
             )
         depth = resolve_depth(self.depth, channels + 1, count, _DEFAULT_WIDTH)
+        # A fit holds several copies of each row's outcomes, and of its lags.
+        values = (count - horizon) * (horizon * outputs + least * channels)
+        check_memory(32 * values, "this fit", "lower `horizon` or `lags`, or fit on fewer points")
         dates = None if seen.dates is None else next_dates(seen.dates, horizon)
         request = Request(lags, horizon, depth, self.penalty, self.alpha, self.n_jobs)
         self._model = SeriesModel.fit(seen.points, outputs, request)

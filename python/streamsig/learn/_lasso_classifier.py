@@ -100,7 +100,7 @@ class SignatureLassoClassifier(StreamClassifier):
 
         Streams that share a value of `groups`, such as their date, stay in the same fold.
         """
-        if self.alpha is not None and not (is_number(self.alpha) and self.alpha > 0):
+        if self.alpha is not None and not (is_number(self.alpha) and 0 < self.alpha < 1e308):
             raise InvalidValue(f"alpha must be a positive number or None, not {self.alpha!r}")
         settings = Settings.of(self.depth, embed=self.embed)
         # `evaluate` passes signatures that it has computed once for many fits.

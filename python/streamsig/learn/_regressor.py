@@ -24,6 +24,7 @@ from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.names import names_for
 from streamsig._transforms.settings import Settings
 from streamsig._utils.checks import as_flag, as_integer
+from streamsig._utils.memory import new_array
 from streamsig._utils.typing import Channels, Floats
 from streamsig.errors import InvalidType, InvalidValue, TooLarge
 from streamsig.learn._base import StreamEstimator
@@ -292,7 +293,7 @@ class ESRegressor(RegressorMixin, StreamEstimator):  # type: ignore[misc]
     def _map(
         self, streams: Streams, model: Callable[[Floats], Floats], shape: tuple[int, ...]
     ) -> Floats:
-        results, settings = np.empty((len(streams), *shape)), self._problem.settings
+        results, settings = new_array((len(streams), *shape), float), self._problem.settings
         for rows in chunks(len(streams), self._evidence.summary.width + int(np.prod(shape))):
             signatures = compute_rows(settings, in_float64(streams[rows]), self.n_jobs)
             results[rows] = model(np.asarray(signatures, float))

@@ -22,6 +22,7 @@ from streamsig._transforms.names import names_for
 from streamsig._transforms.settings import Settings
 from streamsig._utils.checks import as_integer
 from streamsig._utils.display import Table
+from streamsig._utils.memory import check_memory
 from streamsig._utils.runs import offsets_of
 from streamsig._utils.typing import Floats, Seed
 from streamsig.errors import InvalidValue
@@ -106,6 +107,7 @@ def two_sample_test(
     ['S(x1,x0)', 'S(x0,x1)']
     """
     permutations = as_integer(permutations, "permutations", 1)
+    check_memory(32 * permutations, f"a test with {permutations:,} permutations", "ask for fewer")
     settings = Settings.of(1 if depth is None else depth, embed=embed)
     generator = as_generator(random_state)
     x, y = read_streams(x, "x"), read_streams(y, "y")

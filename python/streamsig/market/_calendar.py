@@ -33,7 +33,7 @@ class Calendar:
     ) -> None:
         alias, zone = quotes.type
         # Numbers count from 1970 in UTC, unless `source_tz` says otherwise.
-        source_tz = source_tz or ("UTC" if unit and tz else None)
+        source_tz = "UTC" if source_tz is None and unit and tz is not None else source_tz
         self._source = None if source_tz is None else as_zone(source_tz, "source_tz")[1]
         if tz is None:
             quotes.clock_zone(f"column {quotes.columns[0]!r}")

@@ -8,12 +8,14 @@ import numpy as np
 from streamsig._tables.frame import Frame
 from streamsig._utils.runs import fill_forward, run_offsets
 from streamsig._utils.typing import Array, Ints, Mask, Reals
-from streamsig.errors import InvalidValue
+from streamsig.errors import InvalidValue, TooLarge
 from streamsig.market._calendar import Calendar
 from streamsig.market._tapes import Tape
 
 # Feeds write zero or the largest float for "no quote". Between these, nothing overflows.
 _TINY = np.float64(1e-30)
+# Each venue costs a pass over all the quotes.
+_MOST_VENUES = 1000
 
 
 class QuoteColumns(NamedTuple):
@@ -79,7 +81,9 @@ def _consolidated_book(columns: list[Reals], tape: Tape, venues: Array, calendar
     offers = [np.where(has_bid, bid, -np.inf), np.where(has_ask, -ask, -np.inf)]
     best = [np.full(len(bid), -np.inf, offer.dtype) for offer in offers]
     sizes = [np.zeros_like(size) for size in columns[2:]]
-    for venue in np.unique(venues):
+    if len(distinct := np.unique(venues)) > _MOST_VENUES:
+        raise TooLarge(f"`venue` has {len(distinct):,} values, past the limit of {_MOST_VENUES:,}")
+    for venue in distinct:
         latest = np.where(is_news & (venues == venue), np.arange(len(bid)), np.nan)
         fill_forward(latest, sessions)
         rows = np.nan_to_num(latest).astype(np.int64)

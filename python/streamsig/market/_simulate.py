@@ -80,6 +80,7 @@ def simulate_orders(
     8
     """
     shape, rng = _shape(dates, symbols), _generator(random_state)
+    symbols, dates = shape[:2]
     size = (symbols, dates, 4)
     starts = 90 * np.arange(4) + rng.integers(15, 60, size)
     lengths = rng.integers(20, 46, size)
@@ -99,7 +100,8 @@ def simulate_orders(
 
 def _shape(dates: int, symbols: int) -> tuple[int, int, int, int]:
     dates, symbols = as_integer(dates, "dates", 1), as_integer(symbols, "symbols", 1)
-    check_memory(dates * symbols * _BUCKETS * _MINUTES * _BYTES_PER_ROW, "this simulation")
+    rows = dates * symbols * _BUCKETS * _MINUTES
+    check_memory(rows * _BYTES_PER_ROW, "this simulation", "ask for fewer dates or symbols")
     return symbols, dates, _BUCKETS, _MINUTES
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from streamsig._utils.memory import check_memory
 from streamsig._utils.runs import bisect, offsets_of, ranges, run_offsets
 from streamsig._utils.sorting import in_order, sort_order
 from streamsig._utils.typing import Ints, Mask
@@ -13,6 +14,7 @@ from streamsig.market._calendar import SILENCE, Calendar
 from streamsig.market._tapes import Tape
 
 _MAX_POINTS = 10**8  # that sampling or overlapping intervals may make from a smaller table
+_BYTES_PER_POINT = 80
 
 
 @dataclass(frozen=True)
@@ -131,3 +133,4 @@ def _refuse_too_many(lengths: Ints, quotes: Tape, remedy: str) -> None:
         raise TooLarge(
             f"these streams would have {total:,.0f} points; the limit is {limit:,}. {remedy}"
         )
+    check_memory(_BYTES_PER_POINT * total, f"making {total:,.0f} points", remedy.lower())

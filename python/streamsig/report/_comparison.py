@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from streamsig._disk.paths import as_path
 from streamsig._samples.inputs import as_random_state, read_streams
 from streamsig._samples.splits import Split, Splits
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import StreamsLike
 from streamsig._streams.container import Streams, parts_of
-from streamsig._utils.checks import as_integer
+from streamsig._utils.checks import as_integer, as_text, check_type, is_several
 from streamsig._utils.display import Table
 from streamsig._utils.threads import thread_count
 from streamsig._utils.typing import Seed, StrPath
-from streamsig.errors import InvalidType, InvalidValue
+from streamsig.errors import InvalidValue
 from streamsig.evaluate import LearningCurve, RepeatedSplits, learning_curve, repeated_splits
 from streamsig.learn import SignatureLassoClassifier
 
@@ -100,7 +101,7 @@ class Comparison(Stored):
 
     def words(self, top: int | None = _TOP_WORDS) -> Table:
         """The weightiest words, and the share of the splits that chose each."""
-        table = self.model.summary()
+        table, top = self.model.summary(), None if top is None else as_integer(top, "top", 0)
         columns = {name: cells[:top] for name, cells in table.to_dict().items()}
         shares = [self.splits.word_shares.get(word, 0.0) for word in columns["word"]]
         return Table(table.title, {**columns, "share of splits": shares})
@@ -136,7 +137,7 @@ class Comparison(Stored):
 
     def save(self, path: StrPath) -> None:
         """Write the page to a file."""
-        Path(path).write_text(self.to_html(), encoding="utf-8")
+        Path(as_path(path, "path")).write_text(self.to_html(), encoding="utf-8")
 
     def __repr__(self) -> str:
         parts = [
@@ -206,8 +207,9 @@ def compare(
     >>> report.compare(model, X, y, splits=5, shuffles=19).verdict
     'down and up leave different traces: on unseen streams the mean AUC is 1.00, ...'
     """
-    if not isinstance(model, SignatureLassoClassifier):
-        raise InvalidType(f"model must be a SignatureLassoClassifier, not {type(model).__name__}")
+    check_type(model, "model", SignatureLassoClassifier)
+    notes = [as_text(note, "each of notes") for note in (notes if is_several(notes) else [notes])]
+    group_name = as_text(group_name, "group_name")
     as_integer(shuffles, "shuffles", round(1 / LEVEL) - 1)
     model = clone(model).set_params(n_jobs=n_jobs if model.n_jobs is None else model.n_jobs)
     streams = read_streams(X, "X")
@@ -239,5 +241,5 @@ def compare(
         _example_model=example_model,
         _group_count=None if groups is None else len(np.unique(groups)),
         _group_name=group_name,
-        _notes=(notes,) if isinstance(notes, str) else tuple(notes),
+        _notes=tuple(notes),
     )

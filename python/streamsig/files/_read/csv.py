@@ -40,7 +40,7 @@ class CsvSource(Source):
         try:
             self._encoding = codecs.lookup(encoding).name
             "".encode(encoding)  # some codecs are not for text
-        except LookupError:
+        except (LookupError, ValueError):
             raise InvalidValue(f"encoding {encoding!r} is unknown; try cp1252 or utf-16") from None
         with with_path_in_errors(path), self._open() as stream:
             head = stream.read(BATCH_BYTES // 4).decode(encoding, errors="replace")

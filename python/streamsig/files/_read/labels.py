@@ -28,7 +28,7 @@ class _LabelRows(Rows):
 def read_labels(inputs: Inputs, layout: Layout, options: FileOptions, limit: int) -> pa.Table:
     """The labels in the order of their files, which may take `limit` bytes."""
     by, time = list(map(str, layout.by)), list(map(str, layout.time))
-    options = options._replace(names=None, tz=None)
+    options = options._replace(names=[], tz=None)
     first = open_source(find_files(inputs)[0], [*by, *time], [], options)
     places = {first.find(name): name for name in [*by, *time]}
     spelled = Counter(map(fold, first.schema.names))

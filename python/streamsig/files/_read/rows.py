@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from streamsig._disk.paths import Inputs, find_files, format_of
 from streamsig._streams.layout import Layout, as_columns
 from streamsig._tables.arrow import composed, holds_numbers
-from streamsig._utils.checks import check_choice
+from streamsig._utils.checks import as_text, check_choice
 from streamsig._utils.typing import Columns
 from streamsig.errors import InvalidValue
 from streamsig.files._read.columnar import ArrowSource, ParquetSource
@@ -37,8 +37,26 @@ class FileOptions(NamedTuple):
     time_format: str | None
     decimal: str | None
     encoding: str
-    names: Columns
+    names: list[str]
     tz: str | None
+
+    @classmethod
+    def of(
+        cls,
+        time_format: str | None,
+        decimal: str | None,
+        encoding: str,
+        names: Columns,
+        tz: str | None,
+    ) -> "FileOptions":
+        check_choice(decimal, "decimal", (None, ".", ","))
+        return cls(
+            None if time_format is None else as_text(time_format, "time_format"),
+            decimal,
+            as_text(encoding, "encoding"),
+            [as_text(str(name), "names") for name in as_columns(names, "names")],
+            tz,
+        )
 
 
 class Rows:
@@ -55,7 +73,6 @@ class Rows:
     ) -> None:
         """With `any_clock`, the wall clock that times were written on is of no interest."""
         self._decimal = options.decimal
-        check_choice(self._decimal, "decimal", (None, ".", ","))
         self.by, self.time, chosen, labels = (
             [str(name) for name in names or []]
             for names in (layout.by, layout.time, layout.columns, as_columns(label, "label"))
@@ -167,8 +184,7 @@ class Rows:
 def open_source(path: Path, named: list[str], channels: list[str], options: FileOptions) -> Source:
     match format_of(path):
         case "csv":
-            names = list(map(str, as_columns(options.names, "names")))
-            return CsvSource(path, named, options.encoding, names)
+            return CsvSource(path, named, options.encoding, options.names)
         case "arrow":
             return ArrowSource(path, channels)
         case "npy":
@@ -243,5 +259,5 @@ def read_table(
     >>> folder.cleanup()
     """
     layout = Layout.of(by, time, columns, time_unit=time_unit)
-    rows = Rows(inputs, layout, FileOptions(time_format, decimal, encoding, names, tz))
+    rows = Rows(inputs, layout, FileOptions.of(time_format, decimal, encoding, names, tz))
     return pa.Table.from_batches(rows.batches(), rows.schema)

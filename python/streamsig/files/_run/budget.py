@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Self
 
 from streamsig.errors import InvalidValue, TooLarge
 
-_LEAST = 100_000_000
+_SIZE = r"([0-9]{1,30}(?:\.[0-9]{0,30})?) ?(?:([KMGT])(I?))?B?"
+# More than any machine has is no different from this, which DuckDB can still count.
+_LEAST, _MOST = 10**8, 10**18
 # Parquet's writer takes about this much for each column, whatever the number of rows.
 _BYTES_PER_COLUMN = 20_000
 
@@ -19,13 +22,13 @@ class Budget:
 
     @classmethod
     def of(cls, memory: int | str) -> Self:
-        size = re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])(I?))?B?", str(memory).strip().upper())
+        size = re.fullmatch(_SIZE, str(memory).strip().upper())
         if size is None:
             raise InvalidValue(f"memory must be a size such as 500MB or 4GB, not {memory!r}")
-        count = float(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2] or " ")
+        count = Fraction(size[1]) * (1024 if size[3] else 1000) ** " KMGT".index(size[2] or " ")
         if count < _LEAST:
             raise InvalidValue(f"memory must be at least {_LEAST // 10**6}MB, not {memory!r}")
-        return cls(int(count))
+        return cls(min(int(count), _MOST))
 
     def check_width(self, width: int) -> None:
         if (needed := width * _BYTES_PER_COLUMN) > self.total:

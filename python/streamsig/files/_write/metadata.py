@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow.parquet as pq
 
+from streamsig._disk.paths import as_path
 from streamsig._native import __version__
 from streamsig._tables.arrow import holds_numbers
 from streamsig._time.durations import as_nanoseconds, as_seconds
@@ -74,6 +75,7 @@ def read_settings(path: StrPath) -> dict[str, Any]:
     >>> settings = read_settings("monday.features.parquet")  # doctest: +SKIP
     >>> write_features("tuesday.csv", "tuesday.features.parquet", **settings)  # doctest: +SKIP
     """
+    path = as_path(path, "path")
     try:
         schema = pq.read_schema(path)
         text = (schema.metadata or {})[METADATA_KEY]

@@ -150,7 +150,7 @@ def _choose(
 ) -> tuple[Scale, list[Choice], LagFeatures]:
     """The scale, each channel's own model, and the features that may correct them."""
     scale, (count, channels) = Scale.fit(points), points.shape
-    latest = scale.apply(points[-_ENOUGH_POINTS:])
+    latest = scale.apply(points[-_ENOUGH_POINTS - (request.lags or 0) :])
     if request.lags:
         limits = Limits(request.lags, request.lags, request.lags)
     else:

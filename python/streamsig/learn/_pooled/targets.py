@@ -8,6 +8,7 @@ from numpy.random import Generator
 from scipy.special import log_softmax
 
 from streamsig._samples.features import Band, Scaler
+from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Floats, Indices, Reals
 from streamsig.learn._pooled.views import Singles
 
@@ -28,11 +29,13 @@ class Targets:
 
     @classmethod
     def of_classes(cls, labels: Indices, classes: int, weights: Floats) -> Self:
+        check_memory(9 * len(labels) * classes, f"a fit of {classes:,} classes", "merge some")
         return cls((labels[:, None] == np.arange(classes)).astype(float), weights, labels, True)
 
     @classmethod
     def of_numbers(cls, numbers: Floats, weights: Floats) -> tuple[Self, Scaler]:
         """The targets, and what standardized them."""
+        check_memory(24 * numbers.size, f"a fit of {numbers.shape[1]:,} targets", "fit fewer")
         mean = np.average(numbers, axis=0, weights=weights)
         deviation = np.sqrt(np.average((numbers - mean) ** 2, axis=0, weights=weights))
         scaler = Scaler.of(mean, deviation, Band.of(numbers[weights > 0]))
