@@ -177,16 +177,11 @@ def test_text_output_keeps_plain_numbers_and_follows_its_name(command, name, mar
 
 
 PEAK = """
-    import sys
+    from memory import print_growth
     from streamsig.files import write_features
 
-    def peak():
-        status = open("/proc/self/status").read()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
-
-    before = peak()
-    summary = write_features(sys.argv[1], sys.argv[2], 1, by=sys.argv[3:], memory="100MB")
-    print(summary.rows_read, peak() - before)
+    with print_growth():
+        print(write_features(*sys.argv[1:3], 1, by=sys.argv[3:], memory="100MB").rows_read)
 """
 
 
@@ -195,7 +190,7 @@ def test_one_long_array_stays_in_the_budget(tmp_path):
     np.lib.format.open_memmap(tmp_path / "in.npy", "w+", float, (20_000_000, 2))
     rows, grown = map(int, run(PEAK, tmp_path / "in.npy", tmp_path / "out.csv").split())
     assert rows == 20_000_000
-    assert grown < 200e6
+    assert grown < 200
 
 
 @on_linux
@@ -213,7 +208,7 @@ def test_gigabytes_of_long_keys_stay_in_the_budget(tmp_path, run_length):
         "n_points": [10_000] * 22,
         "S(x)": [9_999 if run_length > 1 else 9_999 * 22] * 22,
     }
-    assert (read, grown < 200e6) == (220_000, True)
+    assert (read, grown < 200) == (220_000, True)
 
 
 def test_read_table_keeps_the_written_clock(tmp_path):

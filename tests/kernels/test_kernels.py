@@ -153,12 +153,11 @@ def test_long_work_shows_progress_on_a_terminal_and_stops_on_ctrl_c():
 @on_linux
 def test_sums_hold_no_gram_matrix():
     script = """
-        import resource
+        from memory import print_growth
         x = np.random.default_rng(0).normal(size=(2500, 2, 3)) / 4
         ss.kernels.mmd(x[:50], x[:50], bandwidth=1.0)
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        ss.kernels.score(x, x[:1000], bandwidth=1.0, tolerance=0.01)
-        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+        with print_growth():
+            ss.kernels.score(x, x[:1000], bandwidth=1.0, tolerance=0.01)
     """
     assert int(run(script)) < 15
 

@@ -89,15 +89,15 @@ def test_refusals(rng):
 @on_linux
 def test_memory_does_not_grow_with_the_streams():
     script = """
-        import resource
+        from memory import print_growth
         from streamsig.learn import SignatureAnomalyDetector
         x = np.random.default_rng(0).normal(size=(400_000, 3, 3))
-        SignatureAnomalyDetector(references=1000).fit(x[:100_000])
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        SignatureAnomalyDetector(references=1000).fit(x)
-        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+        for count in (100_000, 400_000):
+            with print_growth():
+                SignatureAnomalyDetector(references=1000).fit(x[:count])
     """
-    assert int(run(script)) < 60
+    fewer, more = map(int, run(script).split())
+    assert more - fewer < 60
 
 
 def test_the_example_finds_the_unusual_days(example):

@@ -3,14 +3,19 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
+
+_SUPPORT = Path(__file__).parent
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and /proc")
 
 
 def run(script, *arguments):
-    source = "import numpy as np, streamsig as ss\n" + textwrap.dedent(script)
+    """What it prints. It has `np`, `ss` and `sys`, and can import the modules beside this one."""
+    start = f"import sys, numpy as np, streamsig as ss; sys.path.append({str(_SUPPORT)!r})\n"
+    source = start + textwrap.dedent(script)
     command = [sys.executable, "-c", source, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

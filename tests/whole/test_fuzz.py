@@ -1,79 +1,60 @@
-"""Odd arguments to every public function give a right result or a clear error.
+"""Odd arguments to every public name give a right result or a clear error.
 
-Each case is a sound call, of which one or two arguments are replaced. To search further, set
-STREAMSIG_FUZZ to the number of examples for each function.
+Each case is a sound call, of which one or two arguments are replaced.
 """
 
 import copy
-import os
-import signal
-import sys
-from contextlib import contextmanager
-from pathlib import Path
+import pkgutil
+from importlib import import_module
 
 import numpy as np
 import odd
 import pytest
 import reference
-from fuzz_cases import CASES, LABELS, MANY, OFFSETS, REPEATS, VALUES, X
-from hypothesis import HealthCheck, given, settings
+from fuzz_cases import CASES, FRAMEWORKS, LABELS, MANY, OFFSETS, REPEATS, VALUES, X, write_inputs
+from fuzzing import MARKS, attempt, fuzz
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamsig as ss
 from streamsig import learn
 from streamsig.errors import StreamsigError
+from streamsig.files import write_features
 
-pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="the caps need signals and /proc"),
-    pytest.mark.filterwarnings("ignore"),
-]
-fuzz = settings(
-    max_examples=int(os.environ.get("STREAMSIG_FUZZ", 99)), suppress_health_check=list(HealthCheck)
-)
+pytestmark = MARKS
+
+# Users get these from other calls, and never build them.
+RESULTS = {"LiveFeatures", "files.Summary", "learn.FitStatistics", "learn.TwoSampleResult"}
+RESULTS |= {"evaluate.Indicators", "evaluate.LearningCurve", "evaluate.RepeatedSplits"}
+RESULTS |= {"evaluate.Table", "report.Comparison"}
 
 
-@contextmanager
-def capped(seconds=20, gigabytes=4):
-    import resource
-
-    def give_up(*_):
-        pytest.fail(f"the call took over {seconds} s of processor time")
-
-    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-    limits, handler = resource.getrlimit(resource.RLIMIT_AS), signal.signal(signal.SIGPROF, give_up)
-    resource.setrlimit(resource.RLIMIT_AS, (used + (gigabytes << 30), limits[1]))
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
+@pytest.fixture(scope="module", autouse=True)
+def _folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path_factory.mktemp("fuzz"))
+        write_inputs()
         yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, handler)
-        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-def assert_finite(result):
-    if isinstance(result, list | tuple):
-        for part in result:
-            assert_finite(part)
-    elif isinstance(result, float) or (isinstance(result, np.ndarray) and result.dtype.kind == "f"):
-        assert np.isfinite(result).all()
-
-
-def attempt(function, *arguments, **options):
-    """The result, or None if the call is refused by streamsig itself, and not by accident."""
-    try:
-        with capped():
-            result = function(*arguments, **options)
-    except StreamsigError:
-        return None
-    assert_finite(result)
-    return result
+def test_every_public_name_has_a_case():
+    # The commands have `test_fuzz_text.py`.
+    left_out = {"cli", "errors", *({"torch", "jax"} - set(FRAMEWORKS))}
+    found = {module.name for module in pkgutil.iter_modules(ss.__path__)} - left_out
+    modules = {f"{name}.": import_module(f"streamsig.{name}") for name in found if name[0] != "_"}
+    public = {
+        prefix + name
+        for prefix, module in {"": ss, **modules}.items()
+        for name in module.__all__
+        if callable(getattr(module, name))
+    }
+    assert public - {name.split()[0] for name in CASES} == RESULTS
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_sound_call_works(name):
     function, arguments = CASES[name]
-    assert attempt(function, **arguments) is not None
+    assert attempt(function, **copy.deepcopy(arguments)) is not None
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -97,11 +78,15 @@ def test_odd_arguments(name, data):
         (lambda: ss.Trailing(10**400), "duration"),
         (lambda: learn.ESRegressor(cv=50_000).fit(MANY, LABELS), "cv"),
         (lambda: ss.Streams(VALUES, OFFSETS, keys={}), "keys"),
+        (
+            lambda: write_features("ticks.csv", "ticks.npy", 1, columns="a", overwrite="no"),
+            "overwrite",
+        ),
         (lambda: ss.Streams.from_padded(X, channel_axis=2**31), "channel_axis"),
     ],
 )
 def test_the_message_names_the_argument(call, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(StreamsigError, match=message):
         call()
 
 
@@ -113,7 +98,7 @@ def test_an_integer_alpha_is_that_number(penalty):
     np.testing.assert_array_equal(whole.predict(MANY), real.predict(MANY))
 
 
-@settings(fuzz, max_examples=5 * fuzz.max_examples)
+@settings(fuzz, max_examples=10 * fuzz.max_examples)
 @given(x=odd.instead_of(X) | odd.instead_of(X[0]), depth=st.integers(1, 3))
 def test_an_odd_array_that_is_accepted_gives_the_right_rows(x, depth):
     got = attempt(ss.signature, x, depth)

@@ -5,15 +5,13 @@ from processes import on_linux, run
 
 pytestmark = on_linux
 
-# The process gets 1 GB more than it starts with.
 CAPPED = """
-    import resource
-    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 30),) * 2)
-    try:
-        print({}.shape)
-    except MemoryError as error:
-        print(error)
+    from memory import cap_memory
+    with cap_memory(1):
+        try:
+            print({}.shape)
+        except MemoryError as error:
+            print(error)
 """
 
 
@@ -34,6 +32,54 @@ CAPPED = """
 )
 def test_a_large_request_works_or_is_refused(call, outcome):
     assert outcome in run(CAPPED.format(f"ss.{call}"))
+
+
+# Each takes gigabytes or hours, unless it is refused.
+TOO_LARGE = """
+    ss.words(4000, 2)
+    ss.lyndon_words(4095, 2)
+    ss.RunningSignature(2**24, 1)
+    ss.signature(np.zeros((2, 2**24)), 1)
+    ss.signature(np.broadcast_to(1.0, (10**7, 100, 2)), 2)
+    ss.embed(x, ["time"] * 10**4)
+    ss.Intervals(range(10**10), range(10**10))
+    ss.invert_signature(np.zeros(1000 + 1000**2), 1000)
+    learn.SignatureTransformer(22, embed=()).fit(x[:2]).get_feature_names_out()
+    learn.SignatureClassifier(2).fit([np.zeros((10**6, 1))] * 1000, np.arange(1000) % 2)
+    learn.SignatureClassifier(2).fit(np.resize(x, (20_000, 3, 1)), np.arange(20_000))
+    learn.SignatureLassoClassifier(20).fit(x, y)
+    learn.ESRegressor(2, target_depth=22).fit(x, x)
+    learn.ESRegressor(1, target_depth=5).fit(x, x).predict_covariance(np.zeros((10**5, 2, 2)))
+    learn.ESForecaster(horizon=40_000).fit(np.arange(10**5))
+    learn.ESForecaster(lags=40_000).fit(np.arange(10**5))
+    learn.two_sample_test(x, x, 20)
+    learn.two_sample_test(x, x, permutations=10**12)
+    evaluate.repeated_splits(learn.SignatureLassoClassifier(1), x, y, shuffles=10**12)
+    evaluate.learning_curve(learn.SignatureLassoClassifier(1), x, y, repeats=10**12)
+    market.simulate_quotes(80_000)
+    market.order_book_streams(market.simulate_quotes(2, 1), time="time", sample="480us")
+    market.order_book_streams(market.simulate_quotes(3, 1), time="time", venue="time")
+"""
+
+
+def test_what_is_too_large_is_refused_at_once():
+    script = """
+        import time
+        from memory import cap_memory
+        from streamsig import evaluate, learn, market
+        x, y = np.random.default_rng(0).normal(size=(24, 5, 2)), np.arange(24) % 2
+        market.simulate_quotes(1, 1)  # Arrow reserves a gigabyte of addresses on its first use
+        for call in map(str.strip, sys.argv[1].strip().splitlines()):
+            start = time.process_time()
+            try:
+                with cap_memory(1):
+                    eval(call)
+                print("not refused:", call)
+            except ss.errors.TooLarge:
+                if time.process_time() - start > 5:
+                    print("late:", call)
+    """
+    assert run(script, TOO_LARGE) == ""
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,6 @@ def test_ctrl_c_stops_a_long_call(shape, jobs):
 
 def test_importing_loads_only_numpy():
     script = """
-        import sys
         heavy = {"sklearn", "scipy", "pandas", "pyarrow", "narwhals", "torch", "jax"}
         print(sorted(heavy & set(sys.modules)))
     """
@@ -85,14 +84,13 @@ def test_importing_loads_only_numpy():
 @pytest.mark.parametrize("call", ["expected_signature(x, 4)", "signature(x, 4, out=out)"])
 def test_a_million_streams_need_little_memory(tmp_path, call):
     script = f"""
-        import resource, sys
+        from memory import print_growth
         x = np.ones((1_000_000, 10, 3))
         out = np.lib.format.open_memmap(sys.argv[1], "w+", float, (len(x), 120))
         if "out" in {call!r}:
             out[:] = 1
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        ss.{call}
-        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) // 1024)
+        with print_growth():
+            ss.{call}
     """
     megabytes = int(run(script, str(tmp_path / "out.npy")))
     (tmp_path / "out.npy").unlink()
