@@ -15,6 +15,7 @@ from streamsig._transforms.forward import compute_rows
 from streamsig._transforms.recipe import Recipe
 from streamsig._transforms.running import running_mean
 from streamsig._transforms.settings import Settings
+from streamsig._utils.arrays import as_array
 from streamsig._utils.checks import check_type, checking
 from streamsig._utils.extras import needs
 from streamsig._windows.rules import Window
@@ -23,6 +24,7 @@ from streamsig.errors import InvalidType, InvalidValue
 with needs("dask"):
     import dask.array as da
     import dask.dataframe as dd
+    from dask.base import is_dask_collection
     from dask.delayed import Delayed, delayed
 
     from streamsig._cluster.features import feature_frame
@@ -198,7 +200,7 @@ def fit(model: "ESRegressor", X: Any, y: Any, **layout: Any) -> Delayed:
     else:
         X = _whole_streams(X if X.ndim != 2 else X[..., None], settings)
         with checking("y"):
-            y = da.asarray(y)
+            y = da.asarray(y if is_dask_collection(y) else as_array(y, "y"))
         if X.ndim != 3 or y.shape[:1] != X.shape[:1]:
             raise InvalidValue(
                 "X must be (streams, points, channels) and y have a target for each stream, but "

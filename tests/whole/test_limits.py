@@ -62,6 +62,17 @@ TOO_LARGE = """
 """
 
 
+def test_scaling_takes_memory_by_the_features_and_not_by_the_channels_too():
+    script = """
+        from memory import cap_memory
+        from streamsig.learn import two_sample_test
+        x = ss.Streams.from_padded(np.random.default_rng(0).normal(size=(4, 2, 550)))
+        with cap_memory(1):
+            print(len(two_sample_test(x[:2], x[2:], 2, permutations=1).words["word"]))
+    """
+    assert run(script) == "303050"
+
+
 def test_what_is_too_large_is_refused_at_once():
     script = """
         import time

@@ -7,10 +7,10 @@ Dividing it by its standard deviation would turn that noise into a feature like 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.special import factorial
 
 from streamsig._stored.state import record
 from streamsig._streams.container import Streams, channels_of, replaced
@@ -26,6 +26,8 @@ _ROUNDING = 1e-12
 # Most columns are seen to vary within this many rows, which spares them the full test.
 _PROBE_ROWS = 16
 _CHUNK_VALUES = 1 << 23
+# As an index, it picks a column that is added after those of the letters.
+_BLANK = -1
 # Standardizing holds about so many copies of the features at once.
 _COPIES = 4
 
@@ -47,18 +49,18 @@ class Features:
 
     def rounding(self, columns: Indices) -> Floats:
         """How far rounding may have moved each value in these columns."""
-        letter_counts, classes = _anagrams(self.settings, self.ranges.shape[1])
+        spellings, classes = _anagrams(self.settings, self.ranges.shape[1])
         wanted, position = np.unique(classes[columns], return_inverse=True)
         members = np.flatnonzero(np.isin(classes, wanted))
         members = members[np.argsort(classes[members], kind="stable")]
         largest = np.maximum.reduceat(
             np.abs(self.values[:, members]), np.searchsorted(classes[members], wanted), axis=1
         )
-        counts = letter_counts[wanted]
         # The product of ranges, one for each letter. A still channel underflows to zero.
-        reach = np.exp(np.log(np.maximum(self.ranges, np.finfo(float).tiny)) @ counts.T)
+        logs = np.pad(np.log(np.maximum(self.ranges, np.finfo(float).tiny)), ((0, 0), (0, 1)))
+        reach = np.exp(sum(logs[:, letters] for letters in spellings[wanted].T))
         if self.settings.basis is None:
-            reach /= factorial(counts).prod(axis=1)
+            reach /= _repeats(spellings[wanted])
         bound: Floats = _ROUNDING * np.maximum(largest, reach)[:, position]
         return bound
 
@@ -163,18 +165,28 @@ def signature_features(settings: Settings, streams: Streams, n_jobs: int | None 
 
 def column_levels(settings: Settings, letters: int) -> Indices:
     """The length of each column's word."""
-    letter_counts, classes = _anagrams(settings, letters)
-    levels: Indices = letter_counts.sum(axis=1)[classes]
+    spellings, classes = _anagrams(settings, letters)
+    levels: Indices = (spellings != _BLANK).sum(axis=1)[classes]
     return levels
 
 
 @lru_cache(maxsize=8)
 def _anagrams(settings: Settings, letters: int) -> tuple[Indices, Indices]:
-    """The letter counts of each class of anagrams, and each column's class."""
+    """The sorted letters of each class of anagrams, padded with blanks, and each column's class."""
     numbers: dict[tuple[int, ...], int] = {}
     words = column_words(settings, letters)
     classes = [numbers.setdefault(tuple(sorted(word)), len(numbers)) for word in words]
-    return np.array([np.bincount(word, minlength=letters) for word in numbers]), np.array(classes)
+    spellings = [word + (_BLANK,) * (settings.depth - len(word)) for word in numbers]
+    return np.array(spellings), np.array(classes)
+
+
+def _repeats(spellings: Indices) -> Floats:
+    """For each row of sorted letters, the product of the factorials of their counts."""
+    run = product = np.ones(len(spellings))
+    for before, letters in pairwise(spellings.T):
+        run = np.where((letters == before) & (letters != _BLANK), run + 1, 1)
+        product = product * run
+    return product
 
 
 def channel_ranges(settings: Settings, streams: Streams) -> Floats:
