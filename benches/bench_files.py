@@ -16,7 +16,7 @@ from timing import row, table
 
 POINTS, CHANNELS, DEPTH, FEATURES = 20, ["x", "y", "z"], 3, 39
 PANDAS_STREAMS = 20_000
-ORDERS = ["grouped", "grouped, keys in no order", "shuffled"]
+ORDERS = ["sorted by key", "grouped, keys in no order", "shuffled"]
 
 
 def write_input(path, streams, order):
@@ -70,6 +70,7 @@ def command(path, output):
     )
     _, child.returncode, usage = os.wait4(child.pid, 0)
     seconds = time.perf_counter() - start
+    assert child.returncode == 0
     output.unlink()
     return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 

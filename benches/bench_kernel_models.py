@@ -5,7 +5,6 @@ STREAMSIG_DATA, and `simulator` the package arch.
 """
 
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,7 +14,7 @@ from scipy.stats import ks_2samp
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC, LinearSVC
 from threadpoolctl import threadpool_limits
-from timing import race, row, table
+from timing import growth, race, row, run_parts, table
 
 import streamsig as ss
 from streamsig.learn import SignatureAnomalyDetector, SignatureKernel, two_sample_test
@@ -96,19 +95,13 @@ def detector_speed():
 
 def million():
     table("Fitting a million streams of 20 points at depth 3", "channels", "MB beyond them", "s")
-    script = """
-import resource, sys, time, numpy as np
-from streamsig.learn import SignatureAnomalyDetector
-x = np.random.default_rng(0).standard_normal((10**6, 20, int(sys.argv[1])), np.float32)
-before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-SignatureAnomalyDetector(3).fit(x)
-peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024
-print(round(peak / 1e6), round(time.perf_counter() - start, 1))
-"""
     for channels in (3, 6):
-        # A shell in between, so that the child does not inherit this process's peak.
-        command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", script, str(channels)]
-        row(channels, *subprocess.check_output(command, text=True).split())
+        setup = f"""
+from streamsig.learn import SignatureAnomalyDetector
+x = np.random.default_rng(0).standard_normal((10**6, 20, {channels}), np.float32)
+"""
+        megabytes, seconds = growth(setup, "SignatureAnomalyDetector(3).fit(x)")
+        row(channels, round(megabytes), f"{seconds:.1f}")
 
 
 def simulator():
@@ -134,14 +127,10 @@ def simulator():
         row(rival, trials, *np.sum(rejected, axis=0))
 
 
-PARTS = {part.__name__: part for part in (classify, anomalies, detector_speed, million, simulator)}
-
-
-def main(parts=PARTS):
+def main(names=()):
     with threadpool_limits(1):
-        for part in parts:
-            PARTS[part]()
+        run_parts([classify, anomalies, detector_speed, million, simulator], names)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or PARTS)
+    main(sys.argv[1:])

@@ -5,7 +5,6 @@ set of shapes, and KERNEL_JOBS the threads of both sides.
 """
 
 import os
-import subprocess
 import sys
 from statistics import geometric_mean
 
@@ -14,7 +13,7 @@ import pysiglib
 import pysiglib.torch_api
 import torch
 from threadpoolctl import threadpool_limits
-from timing import race, row, table
+from timing import growth, race, row, run_parts, table
 
 from streamsig import kernels
 
@@ -105,38 +104,33 @@ def unequal():
 
 def memory():
     table("A 1,000 x 1,000 Gram matrix of 100-point streams", "channels", "MB beyond it", "s")
-    script = """
-import resource, sys, time, numpy as np, streamsig as ss
-d = int(sys.argv[1])
-x, y = (np.random.default_rng(seed).normal(0, (100 * d)**-0.5, (1000, 100, d)) for seed in (0, 1))
-for paths in (x, y):
-    np.cumsum(paths, axis=1, out=paths)
-before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-gram = ss.kernels.gram(x, y)
-peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024
-print(round((peak - gram.nbytes) / 1e6), round(time.perf_counter() - start, 1))
-"""
     for channels in (2, 8):
-        # A shell in between, so that the child does not inherit this process's peak.
-        command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", script, str(channels)]
-        row(channels, *subprocess.check_output(command, text=True).split())
+        setup = f"""
+x, y = both = np.random.default_rng(0).standard_normal((2, 1000, 100, {channels}))
+both /= (100 * {channels}) ** 0.5
+np.cumsum(both, axis=2, out=both)
+"""
+        megabytes, seconds = growth(setup, "ss.kernels.gram(x, y)")
+        row(channels, round(megabytes - 8), f"{seconds:.1f}")
 
 
-PARTS = {
-    "gram": lambda: compare("Gram matrices", 1, None, grams),
-    "gaussian": lambda: compare("Gram matrices with a bandwidth", 1, 1.0, grams),
-    "mmd": lambda: compare("The MMD and its gradient", 2, None, losses),
-    "unequal": unequal,
-    "memory": memory,
-}
+def gram():
+    compare("Gram matrices", 1, None, grams)
 
 
-def main(parts=PARTS):
+def gaussian():
+    compare("Gram matrices with a bandwidth", 1, 1.0, grams)
+
+
+def mmd():
+    compare("The MMD and its gradient", 2, None, losses)
+
+
+def main(names=()):
     torch.set_num_threads(JOBS)
     with threadpool_limits(JOBS):
-        for part in parts:
-            PARTS[part]()
+        run_parts([gram, gaussian, mmd, unequal, memory], names)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or PARTS)
+    main(sys.argv[1:])

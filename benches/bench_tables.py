@@ -33,7 +33,7 @@ def features(frame):
 def frames(rng):
     table(
         "5 million shuffled rows, 200,000 ids and 3 channels to depth-3 features",
-        *["input", "Polars sort, s", "streamsig, s", "ratio (goal: at most 2)"],
+        *["input", "Polars sort, s", "streamsig, s", "ratio"],
     )
     columns = {"id": rng.integers(0, 200_000, ROWS), "time": stamps(rng, 30)}
     numbered = pl.DataFrame(columns | {name: rng.normal(size=ROWS) for name in "xyz"})
@@ -45,7 +45,7 @@ def frames(rng):
 def order_books(rng):
     table(
         "order_book_streams on 5 million shuffled quotes of 50 symbols over 20 days",
-        *["input", "Polars sort, s", "streamsig, s", "ratio (goal: at most 3)"],
+        *["input", "Polars sort, s", "streamsig, s", "ratio"],
     )
     bid = 100 + rng.normal(size=ROWS).round(2)
     columns = {"symbol": rng.integers(0, 50, ROWS), "time": stamps(rng, 20), "bid": bid}
