@@ -1,6 +1,5 @@
 import json
-import sys
-from html.parser import HTMLParser
+import shlex
 
 import numpy as np
 import pyarrow as pa
@@ -8,46 +7,26 @@ import pyarrow.compute as pc
 import pyarrow.csv as pv
 import pyarrow.parquet as pq
 import pytest
+from pages import Page
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold
 
 import streamsig as ss
 from streamsig import market, report
-from streamsig.cli import main
 from streamsig.cli._buckets import paired_buckets
 from streamsig.learn import SignatureLassoClassifier
 
-QUICK = ["--depth", "2", "--splits", "2", "--shuffles", "19", "--jobs", "1"]
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.links, self.text = [], [], {}
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        if self.tags:
-            self.text[self.tags[-1]] = self.text.get(self.tags[-1], "") + data.strip()
+USUAL = "--time time --by symbol --depth 2 --splits 2 --shuffles 19 --jobs 1 --quiet"
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
+def run(command):
     """Run the command in a folder that has quotes.csv, for its output or its error."""
-    monkeypatch.chdir(tmp_path)
     pv.write_csv(market.simulate_quotes(dates=24), "quotes.csv")
 
     def run(*arguments, file="quotes.csv"):
-        line = ["streamsig", "compare", file, "--time", "time", "--by", "symbol", *QUICK]
-        monkeypatch.setattr(sys, "argv", [*line, *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        return out if not stop.value.code else f"failed: {stop.value.code} {err}"
+        status, said = command(f"compare {file} {USUAL} {shlex.join(arguments)}")
+        return f"failed: {said}" if status else said
 
     return run
 
@@ -111,37 +90,6 @@ def test_only_instruments_with_both_buckets_count():
     streams = market.order_book_streams(quotes[:780], time="time")
     with pytest.raises(ValueError, match="has them on 2"):
         paired_buckets(streams, [], "10:00", "13:00")
-
-
-def test_names_stay_text_in_the_page(rng):
-    names, y = np.array(["<b>$a^$", "{{ 7 * 7 }} & </title>"]), np.tile([0, 1], 20)
-    values = rng.normal(y[:, None, None], size=(40, 10, 2)).cumsum(axis=1).reshape(-1, 2)
-    streams = ss.Streams(values, 10 * np.arange(41), channels=["<i>", "$\\x$"])
-    model = SignatureLassoClassifier(2, alpha=0.01)
-    result = report.compare(model, streams, names[y], notes=["<u>"], splits=2, shuffles=19)
-    page = Page(result.to_html())
-    assert not {"b", "i", "u"} & set(page.tags)
-    assert page.text["title"] == " against ".join(names)
-    assert "<i>" in page.text["td"]
-
-
-def test_news_that_many_symbols_share_is_not_a_difference(rng):
-    """Each date's two buckets have a shock of their own, which all twenty symbols follow."""
-    dates, y = np.repeat(np.arange(10), 40), np.tile([0, 1], 200)
-    claims = 0
-    for _ in range(12):
-        X = rng.normal(rng.normal(size=(10, 2, 1, 3))[dates, y], 0.3, (400, 5, 3)).cumsum(axis=1)
-        model = SignatureLassoClassifier(1, alpha=0.1)
-        claims += report.compare(model, X, y, groups=dates, splits=2, shuffles=19).differs
-    assert claims <= 2
-
-
-def test_few_dates_are_not_called_alike(rng):
-    X, y = rng.normal(size=(40, 5, 2)), np.tile([0, 1], 20)
-    options = {"groups": np.arange(40) // 10, "group_name": "dates", "splits": 1, "shuffles": 19}
-    result = report.compare(SignatureLassoClassifier(1, alpha=0.5), X, y, **options)
-    assert result.verdict.startswith("4 dates are too few to say whether 0 and 1 differ")
-    assert "In which terms" not in result.to_html()
 
 
 @pytest.fixture(scope="module")

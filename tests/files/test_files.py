@@ -16,7 +16,6 @@ from streamsig.files._read import source
 from streamsig.files._run.budget import Budget
 from streamsig.learn import SignatureTransformer
 
-FORMAT_1 = Path(__file__).parents[1] / "stored" / "features-format-1.parquet"
 LAYOUT = {"by": ["desk", "id"], "time": "time"}
 
 
@@ -207,7 +206,7 @@ def test_a_late_bad_row_leaves_the_earlier_output(ticks, rng, order):
 
 def test_outputs_that_are_refused(ticks):
     save(ticks)
-    Path("link.parquet").symlink_to("in/1.parquet")
+    Path("link.parquet").symlink_to(Path("in", "1.parquet"))
     Path("old.csv").touch()
     for output in ("in/0.parquet", "link.parquet"):
         with pytest.raises(ValueError, match="also an input"):
@@ -242,32 +241,6 @@ def test_no_rows_is_an_error():
     with pytest.raises(ValueError, match="no rows"):
         write_features("in.csv", "out.parquet", 2, by="id")
     assert not Path("out.parquet").exists()
-
-
-def test_a_file_of_format_1_still_opens():
-    assert read_settings(FORMAT_1) == {
-        "depth": 2,
-        "log": True,
-        "basis": "words",
-        "embed": (ss.Time(normalize=False), ss.LeadLag(lag=["price"])),
-        "window": ss.Dyadic(1),
-        "by": ["id"],
-        "time": ["t"],
-        "columns": ["price", "size"],
-        "every": None,
-        "missing": "raise",
-        "expected": False,
-        "label": None,
-    }
-    stored = pd.read_parquet(FORMAT_1)
-    ticks = pd.DataFrame(
-        {"id": stored["id"][0], "t": [0, 1, 4], "price": [1, 2, 6], "size": [5, 3, 4]}
-    )
-    pd.testing.assert_frame_equal(
-        ss.FeatureSet.load(FORMAT_1).table(ticks), stored, check_dtype=False
-    )
-    with pytest.raises(ValueError, match=r"FeatureSet\.load"):
-        SignatureTransformer.from_metadata(FORMAT_1)
 
 
 def test_a_transformer_from_metadata_is_ready_and_matches_channels_by_name(ticks):

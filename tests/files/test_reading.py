@@ -131,7 +131,7 @@ def test_nanoseconds_are_kept(read, stamp):
     assert times.cast(pa.int64()).to_pylist() == [1705138200000000001, None]
 
 
-def test_offsets_become_utc(read):
+def test_times_with_several_offsets_keep_their_instants(read):
     times = read(with_times("2024-01-13T09:30:00-05:00", "2024-01-13T14:30:00Z"))["time"]
     assert times.to_pylist() == [datetime(2024, 1, 13, 14, 30, tzinfo=UTC)] * 2
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from kernel_reference import walks
-from processes import on_linux, run
+from processes import not_on_windows, on_linux, run
 
 import streamsig as ss
 from streamsig import kernels
@@ -114,7 +114,9 @@ X = walks(np.random.default_rng(0), 3, 4, 2)
         (lambda: kernels.gram(np.float32([0, 60])), InvalidValue, "too large for its type"),
         (lambda: kernels.mmd_vjp(X, X, np.nan), InvalidValue, "cotangent is not finite"),
         (lambda: kernels.gram_vjp(X, X, [1, 2]), InvalidValue, "cotangent must have shape"),
-        (lambda: kernels.gram(np.zeros((10**6, 2, 1))), TooLarge, "needs"),
+        pytest.param(
+            lambda: kernels.gram(np.zeros((10**6, 2, 1))), TooLarge, "needs", marks=not_on_windows
+        ),
     ],
 )
 def test_refusals(call, kind, message):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from kernel_reference import walks
-from processes import on_linux, run
+from processes import not_on_windows, on_linux, run
 from scipy.spatial.distance import cdist
 
 import streamsig as ss
@@ -82,6 +82,10 @@ def test_copies_and_constants_are_normal(rng):
 def test_refusals(rng):
     with pytest.raises(InvalidValue, match="contamination"):
         SignatureAnomalyDetector(contamination=0.7).fit(walks(rng, 9, 5, 2))
+
+
+@not_on_windows
+def test_too_many_features_are_refused():
     with pytest.raises(TooLarge, match="features"):
         SignatureAnomalyDetector(6).fit(np.zeros((20_000, 2, 12)))
 

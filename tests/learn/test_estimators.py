@@ -1,12 +1,11 @@
 """What all estimators share: scikit-learn's contract, their inputs and their standardizing."""
 
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from processes import run
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -239,4 +238,4 @@ with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
     other.submit(second.__exit__, None, None, None).result()
     assert threadpool_info() == before
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    run(script)

@@ -1,6 +1,4 @@
-import pickle
 from datetime import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,12 +130,3 @@ def test_ragged_streams_in_a_grid_search(data, rng):
 def test_bad_input(data, parameters, arguments, message):
     with pytest.raises(ValueError, match=message):
         SignatureLassoClassifier(2, **parameters).fit(**{"X": data[0], "y": data[1], **arguments})
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_opens_a_model_pickled_by_the_first_release():
-    stored = Path(__file__).parents[1] / "stored" / "lasso_classifier_0.1.pickle"
-    model, X, decision, labels = pickle.loads(stored.read_bytes())
-    np.testing.assert_allclose(model.decision_function(X), decision, atol=1e-9)
-    np.testing.assert_array_equal(model.predict(X), labels)
-    assert model.summary()["word"] == model.words_

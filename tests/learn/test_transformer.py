@@ -80,5 +80,5 @@ def test_real_times_are_used(rng):
     ],
 )
 def test_bad_settings_fail_in_fit(X, options, error):
-    with pytest.raises(error):
+    with pytest.raises(error, match=list(options)[-1]):
         SignatureTransformer(**options).fit(X)

@@ -57,6 +57,10 @@ def test_core_values_are_stored_again_in_public_terms():
     assert PublicOnly(io.BytesIO(pickle.dumps(values))).load().keys() == values.keys()
 
 
+def test_there_are_releases():
+    assert RELEASES.keys() >= {"cases-0.1.0", "cases-0.2.0"}
+
+
 def test_a_newer_format_is_refused():
     stored = X.__getstate__()
     with pytest.raises(InvalidValue, match="Upgrade streamsig"):

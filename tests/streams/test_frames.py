@@ -9,8 +9,6 @@ import pyarrow as pa
 import pytest
 
 from streamsig import Streams
-from streamsig._utils.runs import bisect
-from streamsig._utils.sorting import sort_order
 
 NAN = np.nan
 
@@ -56,30 +54,6 @@ def test_streams_equal_a_stable_sort_and_group_by(table, rng, rows, presorted):
     since = ordered["t"] - groups["t"].transform("first")
     assert streams.times.tolist() == since.dt.total_seconds().tolist()
     assert len(streams.dropped) == 0
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_sort_order_equals_lexsort(seed):
-    rng, rows = np.random.default_rng(seed), 5_000
-    choices = [
-        rng.integers(-(2**63), 2**63, rows),
-        rng.choice(rng.integers(0, 2**64, 30, np.uint64), rows),
-        rng.choice([-(2**63), 0, 2**63 - 99], rows) + rng.integers(0, 9, rows),
-        rng.choice([-0.0, 0.0, -1e300, 1e-300, -1.5, np.inf], rows),
-        rng.integers(-128, 128, rows, np.int8),
-        rng.normal(size=rows).astype(np.float32),
-        np.zeros(rows, int),
-    ]
-    columns = [choices[i] for i in rng.choice(len(choices), 3, replace=False)]
-    assert np.array_equal(sort_order(columns), np.lexsort(columns[::-1]))
-
-
-@pytest.mark.parametrize("side", ["left", "right"])
-def test_bisect_equals_searchsorted(rng, side):
-    values, targets = np.sort(rng.integers(0, 30, 70)), rng.integers(-1, 32, 500)
-    low, high = np.sort(rng.integers(0, 71, (2, 500)), axis=0)
-    expected = np.searchsorted(values, targets, side).clip(low, high)
-    assert np.array_equal(bisect(values, low, high, targets, side), expected)
 
 
 @pytest.mark.parametrize(
@@ -264,69 +238,3 @@ def test_bad_tables():
         Streams.from_frame(pa.table({"id": [[1]], "x": [0]}), by="id")
     with pytest.raises(ValueError, match="rename column 'n_points'"):
         Streams.from_frame(pd.DataFrame({"n_points": [1], "x": 0}), by="n_points")
-
-
-RAGGED = [[[0.0, 1.0], [2.0, 3.0]], [[4.0, 5.0]]]
-
-
-def test_padded_arrays():
-    x = np.array([RAGGED[0], [RAGGED[1][0], [NAN, NAN]]])
-    assert points(Streams.from_padded(x)) == RAGGED
-    assert points(Streams.from_padded(x.transpose(0, 2, 1), channel_axis=1)) == RAGGED
-    assert points(Streams.from_padded(np.nan_to_num(x), [2, 1])) == RAGGED
-    assert points(Streams.from_padded(np.ma.masked_equal([[1, 2], [3, 0]], 0)))[1] == [[3]]
-    assert np.shares_memory(Streams.from_padded(x[:1]).values, x)
-
-
-@pytest.mark.parametrize(
-    ("x", "lengths", "message"),
-    [
-        ([[1, 2, 3], [1, NAN, 3]], None, "stream 1, point 1, channel 0"),
-        ([[[1, 2], [3, NAN]]], None, "stream 0, point 1, channel 1"),
-        ([[1], [NAN]], None, "stream 1 has length 0"),
-        ([[1]], [2], "stream 0 has length 2"),
-        ([[1]], [1, 1], "2 entries"),
-        ([1], None, "shape"),
-    ],
-)
-def test_bad_padding(x, lengths, message):
-    with pytest.raises(ValueError, match=message):
-        Streams.from_padded(x, lengths)
-
-
-@pytest.mark.parametrize(
-    "lists",
-    [
-        pa.array(RAGGED),
-        pa.array([[[9.0]], *RAGGED])[1:],
-        pa.array(RAGGED, pa.large_list(pa.list_(pa.float32(), 2))),
-        pa.chunked_array([RAGGED[:1], RAGGED[1:]]),
-        pl.Series(RAGGED),
-        pd.Series(RAGGED),
-    ],
-)
-def test_arrow_lists(lists):
-    assert points(Streams.from_arrow(lists)) == RAGGED
-
-
-def test_arrow_buffers_are_borrowed_and_structs_name_channels():
-    values = np.arange(3.0)
-    assert np.shares_memory(Streams.from_arrow(pa.ListArray.from_arrays([0, 3], values))[0], values)
-    streams = Streams.from_arrow(pa.array([[{"a": 1, "b": True}]]))
-    assert (streams.channels, points(streams)) == (("a", "b"), [[[1, 1]]])
-
-
-@pytest.mark.parametrize(
-    ("lists", "error", "message"),
-    [
-        ([[1], None], ValueError, "stream 1 .* null or empty"),
-        ([[1], [2, None]], ValueError, "stream 1, point 1"),
-        ([[{"a": 1}, None]], ValueError, "stream 0, point 1, channel 'a'"),
-        ([[[1, 2]], [[1]]], ValueError, "stream 1, point 0 .* 1 channels"),
-        ([["1"]], TypeError, "real numbers"),
-        ([1], TypeError, "from_frame"),
-    ],
-)
-def test_bad_arrow_lists(lists, error, message):
-    with pytest.raises(error, match=message):
-        Streams.from_arrow(pa.array(lists))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from processes import not_on_windows
 from reference import assert_close, assert_signature
 
 import streamsig as ss
@@ -213,7 +214,12 @@ ONES = np.ones((3, 4, 2))
         (lambda: ss.logsignature(ONES, 20), MemoryError, "use the words basis"),
         (lambda: ss.feature_names(1000, 10), MemoryError, r"1\.00e30 terms"),
         (lambda: ss.words(1000, 10), MemoryError, r"1\.00e30 terms"),
-        (lambda: ss.signature(np.ones((10**6, 2, 10)), 7), MemoryError, "needs 88,888.9 GB"),
+        pytest.param(
+            lambda: ss.signature(np.ones((10**6, 2, 10)), 7),
+            MemoryError,
+            "needs 88,888.9 GB",
+            marks=not_on_windows,
+        ),
     ],
 )
 def test_bad_input_gets_a_clear_error(call, error, message):

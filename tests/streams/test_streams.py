@@ -12,7 +12,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from streamsig import Streams
-from streamsig._time.durations import as_nanoseconds
 from streamsig._utils.arrays import as_floats
 
 
@@ -175,17 +174,3 @@ def test_any_layout_becomes_plain_floats(x, dtype):
 def test_what_is_not_real_numbers_is_refused(x, error, message):
     with pytest.raises(error, match=message):
         as_floats(x, "x")
-
-
-@pytest.mark.parametrize(
-    "duration",
-    ["90s", "1.5m", "1min 30s", "90000ms", timedelta(seconds=90), np.timedelta64(9, "10s")],
-)
-def test_durations(duration):
-    assert as_nanoseconds(duration) == 90 * 10**9
-
-
-@pytest.mark.parametrize("duration", ["", "90", "1mo", "1M", "0.5ns", np.timedelta64(1, "M")])
-def test_vague_durations_are_refused(duration):
-    with pytest.raises(ValueError, match="duration="):
-        as_nanoseconds(duration)

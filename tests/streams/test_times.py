@@ -11,6 +11,7 @@ import pytest
 from processes import run
 
 import streamsig as ss
+from streamsig._time.durations import as_nanoseconds
 from streamsig.errors import StreamsigError
 
 MS = 1_710_149_400_000 + 600_000 * np.arange(4)
@@ -145,3 +146,17 @@ def test_arrow_queries_and_npy_files_need_no_pandas(tmp_path):
         print(np.load(sys.argv[2]))
     """
     assert run(script, tmp_path / "in.npy", tmp_path / "out.npy").split() == ["[[4.]]", "[[3.]]"]
+
+
+@pytest.mark.parametrize(
+    "duration",
+    ["90s", "1.5m", "1min 30s", "90000ms", dt.timedelta(seconds=90), np.timedelta64(9, "10s")],
+)
+def test_durations(duration):
+    assert as_nanoseconds(duration) == 90 * 10**9
+
+
+@pytest.mark.parametrize("duration", ["", "90", "1mo", "1M", "0.5ns", np.timedelta64(1, "M")])
+def test_vague_durations_are_refused(duration):
+    with pytest.raises(ValueError, match="duration="):
+        as_nanoseconds(duration)

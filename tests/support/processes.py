@@ -10,6 +10,8 @@ import pytest
 _SUPPORT = Path(__file__).parent
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and /proc")
+# There NumPy's own MemoryError comes in place of our check.
+not_on_windows = pytest.mark.skipif(sys.platform == "win32", reason="needs the memory's size")
 
 
 def run(script, *arguments):

@@ -1,11 +1,9 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from processes import run
 
 import streamsig as ss
 from streamsig import market
@@ -76,7 +74,7 @@ keys = ss.window_keys(streams, ss.Trailing(None, at=[2, 0]))
 assert str(keys.tolist()) == "[('a', 0, 0, 2, 2, 1.0), ('a', 0, 0, 0, 0, nan)]", keys
 assert not {"pyarrow", "narwhals", "pandas"} & sys.modules.keys()
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    run(code)
 
 
 @pytest.mark.parametrize("kind", KINDS)
