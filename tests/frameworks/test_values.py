@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from operator_cases import CASES, walks
 from reference import assert_close
@@ -70,6 +71,12 @@ def test_each_stream_has_the_rows_that_it_has_alone(run, rng, window):
         for got, want in pairs:
             np.testing.assert_allclose(got[: len(want)], want, atol=1e-12)
             assert not got[len(want) :].any()
+
+
+def test_lengths_may_be_a_series_with_any_index(run, rng):
+    x = walks(rng, 2, 6, 2)
+    rows, _ = run(signature(lengths=pd.Series([6, 3], index=[7, 0])), [x])
+    assert_close(rows, ss.signature([x[0], x[1, :3]], 2))
 
 
 def test_words_go_by_name(run, rng):

@@ -8,13 +8,7 @@ import iisignature
 import numpy as np
 import reference
 
-
-def all_words(d, m):
-    return [word for k in range(1, m + 1) for word in itertools.product(range(d), repeat=k)]
-
-
-def lyndon_words(d, m):
-    return [w for w in all_words(d, m) if all(w < w[cut:] for cut in range(1, len(w)))]
+all_words, lyndon_words = reference.words, reference.lyndon_words
 
 
 def signature_channels(d, m):

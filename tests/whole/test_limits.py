@@ -38,6 +38,8 @@ def test_a_large_request_works_or_is_refused(call, outcome):
 TOO_LARGE = """
     ss.words(4000, 2)
     ss.lyndon_words(4095, 2)
+    ss.feature_names(["a" * 1000, "b" * 1000], 20)
+    ss.window_keys(x[:2], ss.Dyadic(24))
     ss.RunningSignature(2**24, 1)
     ss.signature(np.zeros((2, 2**24)), 1)
     ss.signature(np.broadcast_to(1.0, (10**7, 100, 2)), 2)

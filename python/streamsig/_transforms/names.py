@@ -95,7 +95,9 @@ def names_for(settings: Settings, channels: Channels) -> list[str]:
         settings.plan(channels)  # refuses what `signature` would
         chosen = settings.chosen_words(channels)
         return [f"S({','.join(names[letter] for letter in word)})" for word in chosen]
-    _native.Algebra(len(names), depth).width(basis)  # refuses too many before any is spelled out
+    count = _native.Algebra(len(names), depth).width(basis)
+    letter = 1 + sum(map(len, names)) / len(names)
+    check_memory(count * (72 + depth * letter), f"naming {count:,} columns", "lower the depth")
     if basis in (None, "tensor"):
         kind, lengths = "S" if basis is None else "L", range(1, depth + 1)
         return [f"{kind}({','.join(word)})" for n in lengths for word in product(names, repeat=n)]

@@ -21,6 +21,8 @@ from streamsig.errors import InvalidType, InvalidValue
 
 # The extension lists a slice for each row.
 _BYTES_PER_ROW = 24
+# With the bounds of that slice, and the keys that are made of them.
+_BYTES_PER_KEY = 120
 
 
 class Window(Stored):
@@ -326,4 +328,6 @@ def window_bounds(streams: Streams, window: Window) -> tuple[Ints, Ints, Ints]:
     batch = as_batch(streams)
     native = plan_rows(streams, batch, as_window(window))[0]
     assert native is not None
+    rows = native.count(batch)
+    check_memory(rows * _BYTES_PER_KEY, f"describing {rows:,} windows")
     return native.bounds(batch)

@@ -73,11 +73,13 @@ def _take(name: str, value: object, dtype: torch.dtype) -> Tensor:
 def _as_tensor(name: str, value: object, dtype: torch.dtype | None) -> Tensor:
     """`dtype` is for plain numbers, which have none of their own."""
     if not isinstance(value, Tensor):
+        # PyTorch would index a pandas object by its labels.
+        value = value.to_numpy() if hasattr(value, "to_numpy") else value
         try:
             return torch.tensor(
                 value, dtype=None if hasattr(value, "shape") else dtype, device="cpu"
             )
-        except (TypeError, ValueError, RuntimeError, OverflowError) as error:
+        except (TypeError, ValueError, RuntimeError, OverflowError, LookupError) as error:
             raise InvalidType(f"{name} cannot be read as a tensor: {error}") from error
     if value.is_nested or value.layout != torch.strided:
         raise InvalidType(f"{name} must be a dense tensor; pad unequal streams and pass lengths")
