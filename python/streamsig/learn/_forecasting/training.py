@@ -62,12 +62,14 @@ class Training:
         """
         gains = self._gains(summary, penalty_scale).reshape(len(RIDGE_GRID), self.horizon, -1)
         alphas = np.full(gains.shape[1:], np.inf)
+        # The best penalty does not grow with the rows, so it stays what it was for the blocks.
+        trained = [sum(summary.parts[p].weight for p in parts) for parts, _ in summary.splits()]
         for channel, gain in enumerate(np.moveaxis(gains, -1, 0)):
             # Later steps see the same values again, so only the first is evidence.
             if gain[:, 0].max() > max(_CLEARLY - _START * fitted[channel], 0):
                 totals = (gain - _STEP_COST).cumsum(axis=1)
                 best, last = np.unravel_index(totals.argmax(), totals.shape)
-                alphas[: last + 1, channel] = summary.rows * RIDGE_GRID[best]
+                alphas[: last + 1, channel] = np.mean(trained) * RIDGE_GRID[best]
         linear = solve(summary, alpha=alphas.ravel(), penalty_scale=penalty_scale)
         return replace(linear, level=linear.level * np.isfinite(linear.alpha))
 
