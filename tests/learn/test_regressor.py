@@ -13,8 +13,9 @@ from streamsig import algebra
 from streamsig._samples import features as sample_features
 from streamsig._samples.features import Band
 from streamsig.learn import ESRegressor
-from streamsig.learn._least_squares.ridge import RIDGE_GRID, fit_ridge, ridge_errors
-from streamsig.learn._least_squares.summary import Folds, Moments, Summary
+from streamsig.learn._least_squares import ridge
+from streamsig.learn._least_squares.ridge import RIDGE_GRID
+from streamsig.learn._least_squares.summary import Folds, Summary
 
 
 @pytest.fixture
@@ -269,7 +270,8 @@ def test_the_ridge_path_is_that_of_separate_fits(rng, rows, width, outputs):
     X, y = rng.normal(size=(rows, width)) + 1, rng.normal(size=(rows, outputs))
     band, folds = Band.empty(width + outputs), Folds.interleaved(rows, 4)
     summary = Summary.of(X, y, band, np.ones(rows), folds)
-    errors = ridge_errors(summary)
+    solver = ridge.Ridge(summary)
+    errors = solver.errors()
     for place in (0, 18, 24):
         expected = 0
         for fold in range(4):
@@ -278,6 +280,8 @@ def test_the_ridge_path_is_that_of_separate_fits(rng, rows, width, outputs):
             expected += np.square(peer.predict(X[test]).reshape(-1, outputs) - y[test]).sum(axis=0)
         np.testing.assert_allclose(errors[place], expected, rtol=1e-8)
     alphas = np.array([2.0, np.inf, 50.0])[:outputs]
-    coef, _ = fit_ridge(Moments.pool(summary.parts), width, alphas)
+    coef, freedom = solver.fit(alphas)
     expected = [Ridge(min(a, 1e30)).fit(X, each).coef_ for a, each in zip(alphas, y.T, strict=True)]
     np.testing.assert_allclose(coef.T, expected, atol=1e-10)
+    spectrum = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:, None] ** 2
+    np.testing.assert_allclose(freedom, (spectrum / (spectrum + alphas)).sum(axis=0), atol=1e-8)

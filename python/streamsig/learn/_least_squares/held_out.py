@@ -130,4 +130,4 @@ def _solve(gram: Array, loads: Floats, share: float, precision: np.dtype[np.floa
     """With a penalty of this share of the trace, or enough to hide the rounding of `gram`."""
     penalty = max(share, 4 * float(np.finfo(precision).eps)) * float(gram.trace())
     # The trace is zero if all columns are constant.
-    return solve_gram(gram, penalty or 1.0, loads)
+    return solve_gram(gram, penalty or 1.0, loads)[0]

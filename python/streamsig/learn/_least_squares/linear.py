@@ -11,7 +11,7 @@ from streamsig._utils.checks import check_choice, is_number
 from streamsig._utils.typing import Floats, Mask
 from streamsig.errors import InvalidType, InvalidValue
 from streamsig.learn._least_squares.lasso import fit_lasso
-from streamsig.learn._least_squares.ridge import RIDGE_GRID, fit_ridge, ridge_errors
+from streamsig.learn._least_squares.ridge import RIDGE_GRID, Ridge
 from streamsig.learn._least_squares.summary import Moments, Summary
 
 
@@ -76,12 +76,13 @@ def solve(
             given = None if alpha is None else float(alpha)
             found, alphas, freedom = _lasso(scaled, given, targets.constant)
         else:
+            ridge = Ridge(scaled)
             if penalty is not None and alpha is None:
-                errors = ridge_errors(scaled)
+                errors = ridge.errors()
                 if shared:
                     errors = errors @ targets.scale[:, None] ** -2.0
                 alphas[:] = weight * RIDGE_GRID[errors.argmin(axis=0)]
-            found, freedom = fit_ridge(Moments.pool(scaled.parts), scaled.width, alphas)
+            found, freedom = ridge.fit(alphas)
         coef[gains != 0] = found * gains[gains != 0, None]
     center, level = np.split(scaler.mean, [width])
     return LinearModel(center, coef, level, alphas, freedom, summary.rows, targets)
@@ -92,26 +93,25 @@ def validation_errors(summary: Summary, penalty_scale: Floats | float = 1.0) -> 
     scaled = _standardized(summary, penalty_scale)[2]
     if not scaled.width:
         return np.full((len(RIDGE_GRID), len(scaled.parts[0].mean)), np.inf)
-    return ridge_errors(scaled)
+    return Ridge(scaled).errors()
 
 
 def _standardized(
     summary: Summary, penalty_scale: Floats | float
 ) -> tuple[Scaler, Floats, Summary]:
     """The scaler, each feature's factor, and the summary of those that vary, times theirs."""
-    width, scaler = summary.width, summary.scaler(Moments.pool(summary.parts))
+    width, scaler = summary.width, summary.scaler()
     gains = penalty_scale / scaler.scale[:width]
     varying = np.flatnonzero(gains)
     columns = np.r_[varying, width : len(scaler.mean)]
     factors = np.r_[gains[varying], np.ones(len(scaler.mean) - width)]
-    parts = tuple(
-        Moments(
-            part.weight,
-            (part.mean - scaler.mean)[columns] * factors,
-            part.factor.take(columns, axis=1) * factors,
-        )
-        for part in summary.parts
-    )
+
+    def scaled(part: Moments) -> Moments:
+        factor = part.factor.take(columns, axis=1)
+        factor *= factors
+        return Moments(part.weight, (part.mean - scaler.mean)[columns] * factors, factor)
+
+    parts = tuple(map(scaled, summary.parts))
     return scaler, gains, replace(summary, parts=parts, width=len(varying))
 
 

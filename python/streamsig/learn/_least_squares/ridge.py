@@ -1,13 +1,13 @@
-"""Ridge solutions, for one penalty or for a whole grid of them."""
+"""Ridge through the Gram matrix of the rows or of the columns, whichever is smaller."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, eigvalsh_tridiagonal, solve_banded
-from scipy.linalg.lapack import dormqr, dsytrd
+from scipy.linalg import cho_solve, cholesky, solve_banded
+from scipy.linalg.lapack import dormqr, dsytrd, dtrtri
 
 from streamsig._samples.features import chunks
-from streamsig._utils.typing import Array, Floats
+from streamsig._utils.typing import Array, Floats, Mask
 from streamsig.learn._least_squares.summary import Moments, Summary
 
 # Ridge penalties per unit of weight. Ties go to the first, and so to the simpler model.
@@ -16,124 +16,124 @@ RIDGE_GRID = np.geomspace(1e6, 1e-10, 49)
 _RANK_TOLERANCE = 1e-11
 # From this share of its trace, a penalty hides the rounding of a Gram matrix, and spares the SVD.
 _GRAM_SAFE = 1e-10
-# Up to this size an SVD costs little, and it keeps more digits.
-_SMALL = 128
 # LAPACK's workspace for each column, with which it works in blocks.
-_BLOCK = 64
+_BLOCK = 32
 
 
-def solve_gram(gram: Array, penalty: float, targets: Array) -> Floats:
-    """`(gram + penalty I)^-1 targets`, for a Gram matrix of rows or of columns."""
+def solve_gram(gram: Array, penalty: float, loads: Array) -> tuple[Floats, Floats]:
+    """`(gram + penalty I)^-1 loads`, and the Cholesky factor of that matrix."""
     penalized = gram.astype(np.float64)
     penalized[np.diag_indices_from(gram)] += penalty
-    factor = cho_factor(penalized.T, overwrite_a=True, check_finite=False)
-    return np.asarray(cho_solve(factor, targets, check_finite=False))
+    factor = cholesky(penalized.T, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve((factor, True), loads, check_finite=False), factor
 
 
-class RidgePath:
-    """A Gram matrix as `Q T Q'` with `T` tridiagonal, after which each penalty takes linear time.
+def ridge_path(
+    gram: Array, loads: Floats, held: Array, penalties: Floats
+) -> Iterator[tuple[slice, Floats]]:
+    """`held @ (gram + penalty I)^-1 loads` as (targets, penalties, rows), some targets at a time.
 
-    Eigenvectors would serve too, at three times the cost. The matrix is overwritten.
+    The Gram matrix is overwritten by `Q T Q'` with `T` tridiagonal, after which each penalty takes
+    linear time. Eigenvectors would serve too, at three times the cost.
     """
+    size = len(gram)
+    packed, diagonal, beside, scales, _ = dsytrd(
+        gram.T, lower=True, lwork=_BLOCK * size, overwrite_a=True
+    )
+    # The reflectors start in the second row. So shifted, they are read without a copy.
+    reflectors = packed.ravel("F")[1 : 1 + size * (size - 1)].reshape(size - 1, size).T
 
-    def __init__(self, gram: Floats) -> None:
-        packed, self._diagonal, self._beside, self._scales, _ = dsytrd(
-            gram.T, lower=True, lwork=_BLOCK * len(gram), overwrite_a=True
-        )
-        self._reflectors = np.asfortranarray(packed[1:, :-1])
+    def rotated(columns: Array, transpose: str) -> Floats:
+        result = np.array(columns, float, order="F")
+        if size > 1:
+            work = _BLOCK * (columns.shape[1] + 5 * _BLOCK) if columns.shape[1] > 4 else 4
+            result[1:] = dormqr("L", transpose, reflectors, scales, result[1:], work)[0]
+        return result
 
-    def rotate(self, columns: Floats, *, back: bool = False) -> Floats:
-        """`Q' columns`, or `Q columns`."""
-        if len(columns) == 1:
-            return columns
-        work = _BLOCK * (columns.shape[1] + _BLOCK + 1)
-        rest = dormqr("L", "N" if back else "T", self._reflectors, self._scales, columns[1:], work)
-        return np.vstack([columns[:1], rest[0]])
-
-    def solve(self, penalties: Floats, rotated: Floats) -> Floats:
-        """`(T + penalty I)^-1 rotated` as (columns, penalties, rows), from one banded system."""
-        bands = np.zeros((3, len(penalties), len(rotated)))
-        bands[0, :, 1:] = bands[2, :, :-1] = self._beside
-        bands[1] = self._diagonal + penalties[:, None]
-        repeated = np.tile(rotated.T, len(penalties)).T
-        solved: Floats = solve_banded(
-            (1, 1), bands.reshape(3, -1), repeated, overwrite_b=True, check_finite=False
-        )
-        return solved.T.reshape(-1, len(penalties), len(rotated))
-
-    def spectrum(self) -> Floats:
-        return np.asarray(eigvalsh_tridiagonal(self._diagonal, self._beside)).clip(0.0)
-
-
-def fit_ridge(whole: Moments, width: int, alphas: Floats) -> tuple[Floats, Floats]:
-    """The coefficients and the degrees of freedom of each target, at its own penalty."""
-    features, targets = np.hsplit(whole.compressed(width).factor, [width])
-    safe = alphas.min(initial=np.inf) > _GRAM_SAFE * np.einsum("rc,rc->", features, features)
-    if safe and min(features.shape) > _SMALL:
-        return _fit_by_gram(features, targets, alphas)
-    left, singular, right = np.linalg.svd(features, full_matrices=False)
-    kept = singular > _RANK_TOLERANCE * singular[0]
-    singular = singular[kept, None]
-    shares = singular**2 / (singular**2 + alphas)
-    return right[kept].T @ (shares / singular * (left[:, kept].T @ targets)), shares.sum(axis=0)
+    # All penalties make one banded system.
+    bands = np.zeros((3, len(penalties), size))
+    bands[0, :, 1:] = bands[2, :, :-1] = beside
+    bands[1] = diagonal + penalties[:, None]
+    # Either the solutions or the held-out rows must be rotated, so it is the fewer.
+    few = len(penalties) * loads.shape[1] < len(held)
+    loads, cross = rotated(loads, "T"), held.T if few else rotated(held.T, "T")
+    for some in chunks(loads.shape[1], len(penalties) * max(held.shape)):
+        repeated = np.tile(loads[:, some].T, len(penalties)).T
+        solved = solve_banded((1, 1), bands.reshape(3, -1), repeated, check_finite=False)
+        solved = solved.T.reshape(-1, size)
+        solved = rotated(solved.T, "N").T if few else solved
+        yield some, (solved @ cross).reshape(-1, len(penalties), len(held))
 
 
-def _fit_by_gram(features: Floats, targets: Floats, alphas: Floats) -> tuple[Floats, Floats]:
-    wide = len(features) < features.shape[1]
-    path = RidgePath(features @ features.T if wide else features.T @ features)
-    solved = path.rotate(targets if wide else features.T @ targets)
-    solved[:, np.isinf(alphas)] = 0.0
-    for alpha in np.unique(alphas[np.isfinite(alphas)]):
-        same = alphas == alpha
-        solved[:, same] = path.solve(np.array([alpha]), solved[:, same])[:, 0].T
-    solved, spectrum = path.rotate(solved, back=True), path.spectrum()[:, None]
-    return features.T @ solved if wide else solved, (spectrum / (spectrum + alphas)).sum(axis=0)
+class Ridge:
+    """The regressions on any parts of a summary, which share their sums of products."""
 
+    def __init__(self, summary: Summary) -> None:
+        self._summary, parts = summary, summary.parts
+        self._weights = np.array([part.weight for part in parts])
+        self._means = np.array([part.mean for part in parts])
+        self._means -= self._weights @ self._means / self._weights.sum()
+        # A last row for each part holds its mean's distance from that of the training rows.
+        self._rows, self._last = np.vstack([*(p.factor for p in parts), self._means]), -len(parts)
+        self._features, self._targets = np.hsplit(self._rows, [summary.width])
+        sizes = np.array([len(part.factor) for part in parts])
+        self._owners = np.r_[np.repeat(np.arange(len(parts)), sizes), : len(parts)]
+        trained = [sizes[train].sum() + len(train) for train, _ in summary.splits()]
+        self._wide = max(trained, default=len(self._rows)) < summary.width
+        if self._wide:
+            self._products = self._features @ self._features.T
+            self._mean_products = self._products[self._last :].copy()
 
-def ridge_errors(summary: Summary) -> Floats:
-    """The summed validation errors, of shape (penalties, targets)."""
-    errors = np.zeros((len(RIDGE_GRID), len(summary.parts[0].mean) - summary.width))
-    # Here a Gram matrix is accurate enough, since no penalty is below its rounding.
-    for gram, loads, held, truth, weight in _validation_problems(summary):
-        path = RidgePath(gram)
-        # Either the solutions or the held-out rows must be rotated, so it is the fewer.
-        few = len(RIDGE_GRID) * truth.shape[1] < len(truth)
-        loads, held = path.rotate(loads), held if few else path.rotate(held)
-        for some in chunks(truth.shape[1], len(RIDGE_GRID) * max(held.shape)):
-            solved = path.solve(weight * RIDGE_GRID, loads[:, some]).reshape(-1, len(held))
-            solved = path.rotate(solved.T, back=True).T if few else solved
-            misses = (solved @ held).reshape(-1, len(RIDGE_GRID), len(truth)) - truth.T[some, None]
-            errors[:, some] += np.einsum("tpr,tpr->pt", misses, misses)
-    return errors
+    def errors(self) -> Floats:
+        """The summed validation errors, of shape (penalties, targets)."""
+        errors = np.zeros((len(RIDGE_GRID), self._targets.shape[1]))
+        # Here a Gram matrix is accurate enough, since no penalty is below its rounding.
+        for train_parts, test_parts in self._summary.splits():
+            chosen, tested = np.zeros((2, len(self._weights)), bool)
+            chosen[train_parts] = tested[test_parts] = True
+            gram, loads = self._normal_equations(chosen)
+            train, test = chosen[self._owners], tested[self._owners]
+            held = self._products[test][:, train] if self._wide else self._features[test]
+            penalties = self._weights[chosen].sum() * RIDGE_GRID
+            for some, predictions in ridge_path(gram, loads, held, penalties):
+                misses = predictions - self._targets[test, some].T[:, None]
+                errors[:, some] += np.einsum("tpr,tpr->pt", misses, misses)
+        return errors
 
+    def fit(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and the degrees of freedom of each target, at its own penalty."""
+        gram, loads = self._normal_equations(np.ones(len(self._weights), bool))
+        if alphas.min() <= _GRAM_SAFE * gram.trace():
+            return self._fit_by_svd(alphas)
+        solved, freedom = np.zeros(loads.shape), np.zeros(len(alphas))
+        for alpha in np.unique(alphas[np.isfinite(alphas)]):
+            same = alphas == alpha
+            solved[:, same], factor = solve_gram(gram, alpha, loads[:, same])
+            inverse = dtrtri(factor, lower=True, overwrite_c=True)[0]
+            freedom[same] = max(len(gram) - alpha * np.einsum("rc,rc->", inverse, inverse), 0)
+        return self._features.T @ solved if self._wide else solved, freedom
 
-def _validation_problems(
-    summary: Summary,
-) -> Iterator[tuple[Floats, Floats, Floats, Floats, float]]:
-    """For each split, what makes `held' (gram + alpha I)^-1 loads` its prediction of `truth`.
+    def _fit_by_svd(self, alphas: Floats) -> tuple[Floats, Floats]:
+        width, whole = self._summary.width, Moments.pool(self._summary.parts)
+        features, targets = np.hsplit(whole.compressed(width).factor, [width])
+        left, singular, right = np.linalg.svd(features, full_matrices=False)
+        kept = singular > _RANK_TOLERANCE * singular[0]
+        singular = singular[kept, None]
+        shares = singular**2 / (singular**2 + alphas)
+        return right[kept].T @ (shares / singular * (left[:, kept].T @ targets)), shares.sum(axis=0)
 
-    The last item is the weight trained on. The Gram matrix is that of the shorter side.
-    """
-    parts, width = summary.parts, summary.width
-    weights, means = np.array([p.weight for p in parts]), np.array([p.mean for p in parts])
-    # A last row for each part holds its mean's distance from that of the training rows.
-    features, targets = np.hsplit(np.vstack([*(p.factor for p in parts), means]), [width])
-    owners = np.repeat(np.arange(len(parts)), [len(p.factor) for p in parts])
-    owners, last = np.r_[owners, : len(parts)], slice(-len(parts), None)
-    splits = list(summary.splits())
-    wide = all(np.isin(owners, train_parts).sum() < width for train_parts, _ in splits)
-    products = features @ features.T if wide else None
-    for train_parts, test_parts in splits:
-        train, test = np.isin(owners, train_parts), np.isin(owners, test_parts)
-        center = np.average(means[train_parts], axis=0, weights=weights[train_parts])
-        offsets = np.sqrt(weights)[:, None] * (means - center)
-        features[last], targets[last] = np.hsplit(offsets, [width])
-        if products is None:
-            rows = features[train]
-            problem = rows.T @ rows, rows.T @ targets[train], features[test].T
-        else:
-            products[last] = features[last] @ features.T
-            products[:, last] = products[last].T
-            rows = products[train]
-            problem = rows.compress(train, axis=1), targets[train], rows.compress(test, axis=1)
-        yield *problem, targets[test], float(weights[train_parts].sum())
+    def _normal_equations(self, parts: Mask) -> tuple[Floats, Floats]:
+        """The Gram matrix and loads of these parts. All rows are left centered on their mean."""
+        shares, last, train = self._weights * parts, self._last, parts[self._owners]
+
+        def distances(means: Floats) -> Floats:
+            return np.sqrt(self._weights)[:, None] * (means - shares @ means / shares.sum())
+
+        self._rows[last:] = distances(self._means)
+        if not self._wide:
+            rows = self._features[train]
+            return rows.T @ rows, rows.T @ self._targets[train]
+        edge = distances(self._mean_products)
+        edge[:, last:] = distances(edge[:, last:].T)
+        self._products[last:], self._products[:, last:] = edge, edge.T
+        return self._products[train].compress(train, axis=1), self._targets[train]

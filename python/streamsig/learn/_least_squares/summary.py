@@ -158,8 +158,9 @@ class Summary:
         turn = -self.rows % len(self.parts)
         return self.total([self, replace(later, parts=later.parts[turn:] + later.parts[:turn])])
 
-    def scaler(self, whole: Moments) -> Scaler:
-        """The scaler of features and targets, given the pool of all parts."""
+    def scaler(self) -> Scaler:
+        """Of the features and targets."""
+        whole = Moments.pool([replace(p, factor=_lengths(p.factor)[None]) for p in self.parts])
         return Scaler.of(whole.mean, _lengths(whole.factor) / np.sqrt(whole.weight), self.band)
 
     def splits(self) -> Iterator[tuple[list[int], list[int]]]:

@@ -27,9 +27,15 @@ class Bounds:
 
     @classmethod
     def fit(cls, summary: Summary, extent: Floats, linear: LinearModel) -> Self:
-        whole, width = Moments.pool(summary.parts), summary.width
-        misses = whole.factor[:, width:] - whole.factor[:, :width] @ linear.coef
-        sizes = np.sqrt(np.square(misses).sum(axis=0) / whole.weight)
+        width = summary.width
+
+        def misses(rows: Floats) -> Floats:
+            return rows[..., width:] - rows[..., :width] @ linear.coef
+
+        whole = Moments.pool(
+            [Moments(p.weight, misses(p.mean), misses(p.factor)) for p in summary.parts]
+        )
+        sizes = np.sqrt(np.square(whole.factor).sum(axis=0) / whole.weight)
         # As in `LinearModel.errors`: on new streams they are larger, or nothing is known of them.
         spare, scale = linear.spare, linear.targets.scale
         shares = np.where(spare > 0, sizes / scale / np.where(spare > 0, spare, 1.0), 1.0)

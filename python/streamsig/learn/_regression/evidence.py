@@ -14,7 +14,7 @@ from streamsig._utils.typing import Floats
 from streamsig.learn._least_squares.blas import blas_threads_for
 from streamsig.learn._least_squares.covariance import SIZE_LIMIT, CovarianceModel, products
 from streamsig.learn._least_squares.linear import LinearModel, solve
-from streamsig.learn._least_squares.summary import Folds, Moments, Summary
+from streamsig.learn._least_squares.summary import Folds, Summary
 from streamsig.learn._regression.bounds import Bounds
 from streamsig.learn._regression.problem import Problem, Targets
 
@@ -101,7 +101,7 @@ class Evidence:
             new = cls(summarize(lambda _, *same: same), None, _extent(np.vstack(extents)))
             total = earlier.then(new) if earlier else new
             # This refuses overflow now, and not when solving.
-            total.summary.scaler(Moments.pool(total.summary.parts))
+            total.summary.scaler()
             if not with_covariance:
                 return total
             linear = method.solve(total.summary)
