@@ -137,14 +137,14 @@ def test_a_horizon_that_leaves_no_rows_to_validate_on(rng, penalty):
 
 
 def test_an_input_is_used_beside_a_season(rng):
-    truth, series = seasonal(rng, 12, 700)
-    exog = rng.normal(size=700)
+    truth, series = seasonal(rng, 12, 1200)
+    exog = rng.normal(size=1200)
     effect = 0.5 * np.roll(exog, 1)
     model = ESForecaster().fit((series + effect)[:600], exog[:600])
     mean, std = model.predict((series + effect)[:-1], exog[:-1], return_std=True)
     assert model.period_ == 12
-    assert np.sqrt(np.mean((mean[-100:, 0] - (truth + effect)[600:]) ** 2)) < 0.25
-    assert np.mean(np.abs(mean[-100:, 0] - (series + effect)[600:]) < 1.96 * std[-100:, 0]) > 0.88
+    assert np.sqrt(np.mean((mean[-600:, 0] - (truth + effect)[600:]) ** 2)) < 0.25
+    assert np.mean(np.abs(mean[-600:, 0] - (series + effect)[600:]) < 1.96 * std[-600:, 0]) > 0.88
 
 
 def test_grid_search_finds_the_lags(rng):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
@@ -11,10 +12,12 @@ from sklearn.tree import DecisionTreeClassifier
 import streamsig as ss
 from streamsig import _native
 from streamsig._samples.inputs import read_streams
-from streamsig.learn import PooledSignatures, SignatureRegressor
-from streamsig.learn._least_squares import held_out
+from streamsig.learn import PooledSignatures, SignatureClassifier, SignatureRegressor
+from streamsig.learn._pooled import linear
 from streamsig.learn._pooled.draw import draw_families
+from streamsig.learn._pooled.forest import Forest, Quantiles
 from streamsig.learn._pooled.grid import Grid
+from streamsig.learn._pooled.targets import Targets
 
 
 def window_roots(X, weights, shape):
@@ -87,13 +90,36 @@ def test_views_that_do_not_fit_are_refused(shape, word):
 
 @pytest.mark.parametrize(("rows", "width"), [(40, 40), (41, 40), (300, 300), (301, 300)])
 def test_ridge_is_the_same_on_either_side_of_its_width(rng, monkeypatch, rows, width):
-    monkeypatch.setattr(held_out, "chunks", lambda *_, least: [np.s_[:30], np.s_[30:]])
+    monkeypatch.setattr(linear, "chunks", lambda *_, least: [np.s_[:30], np.s_[30:]])
     X, y = rng.normal(3, size=(rows, width)).astype(np.float32), rng.normal(size=(rows, 2))
     weights = rng.uniform(0.1, 2, rows)
-    coef, intercept = held_out.solve_ridge(lambda some: X[some].copy(), width, y, weights, 0.3)
+    coef, intercept = linear.solve_ridge(lambda some: X[some].copy(), width, y, weights, 0.3)
     length = np.trace(np.cov(X.T, aweights=weights, ddof=0))
     expected = Ridge(0.3 * length).fit(X.astype(float), y, weights)
     np.testing.assert_allclose(X @ coef + intercept, expected.predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(30, 50), (50, 8), (2, 3)])
+def test_held_out_scores_are_those_of_a_fit_on_the_other_rows(rng, rows, width):
+    X, y = rng.normal(3, size=(rows, width)).astype(np.float32), rng.normal(size=(rows, 2))
+    weights, held = rng.uniform(0.1, 2, rows), np.arange(0, rows, 4)
+    seen, truth, weighed = (np.delete(each, held, axis=0) for each in (X, y, weights))
+    scores = linear.held_out_scores(X, y, weights, held)
+    for penalty, got in zip(linear.PENALTIES, scores, strict=True):
+        coef, level = linear.solve_ridge(lambda some: seen[some], width, truth, weighed, penalty)
+        np.testing.assert_allclose(got, X[held] @ coef + level, atol=1e-6)
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_stored_trees_predict_as_scikit_learns_do(rng, outputs):
+    X, y, weights = rng.normal(size=(90, 9, 2)), rng.normal(size=(60, outputs)), rng.random(60)
+    quantiles, targets = Quantiles(9, np.array([1, 0])), Targets.of_numbers(y, weights)[0]
+    features = quantiles.features(X)
+    forest, _ = Forest.grow(quantiles, features[:60], targets, 7, np.random.default_rng(1), 1)
+    features, seed = forest.scaler.transform(features), np.random.default_rng(1).integers(2**32)
+    peer = ExtraTreesRegressor(7, max_features=0.1, random_state=seed)
+    expected = peer.fit(features[:60], targets.values.squeeze(), weights).predict(features)
+    np.testing.assert_allclose(forest.scores(X, 1).squeeze(), expected, atol=1e-6)
 
 
 def test_places_are_what_their_names_say(rng):
@@ -138,3 +164,32 @@ def test_predictions_stay_sane_on_noise_and_far_away(rng):
     assert model.score(X[100:], y[100:]) > -0.1
     far = model.predict(1e9 * X)
     assert y[:100].min() <= far.min() <= far.max() <= y[:100].max()
+
+
+def test_sizes_are_told_apart_over_many_orders_of_magnitude(rng):
+    y = rng.uniform(0, 12, 300)
+    X = rng.poisson(np.exp(y[:, None] + rng.normal(size=(300, 20))))
+    assert (
+        SignatureRegressor(24, random_state=0).fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9
+    )
+
+
+def test_overlapping_windows_do_not_pass_for_evidence(rng):
+    windows = np.lib.stride_tricks.sliding_window_view(rng.normal(size=2400), 50)
+    X, y = windows[:, :30].cumsum(axis=1), windows[:, 30:].sum(axis=1)
+    train, test = np.s_[:400], np.s_[450::4]
+    misses = (
+        SignatureRegressor(24, random_state=0).fit(X[train], y[train]).predict(X[test]) - y[test]
+    )
+    assert np.linalg.norm(misses) < 1.06 * np.linalg.norm(y[train].mean() - y[test])
+    model = SignatureClassifier(24, random_state=0).fit(X[train], y[train] > 0)
+    assert model.predict_proba(X[test]).max(axis=1).mean() < 0.65
+
+
+def test_streams_sorted_by_their_targets_lose_nothing(rng):
+    X, y = frequencies(rng, 300)
+    scores = [
+        SignatureRegressor(24, random_state=0).fit(X[order], y[order]).score(X[100:], y[100:])
+        for order in (np.arange(100), y[:100].argsort())
+    ]
+    assert 1 - scores[1] < 1.3 * (1 - scores[0])

@@ -47,7 +47,7 @@ class SignatureClassifier(StreamClassifier, PooledEstimator):
 
     See Also
     --------
-    SignatureRegressor : The same model, for numbers.
+    SignatureRegressor : Its counterpart for numbers.
     PooledSignatures : Its features, for any other model.
 
     Examples

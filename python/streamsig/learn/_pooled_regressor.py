@@ -20,8 +20,8 @@ from streamsig.learn._pooled.targets import Targets
 class SignatureRegressor(RegressorMixin, PooledEstimator):  # type: ignore[misc]
     """Predict numbers from pooled signatures of the streams' windows, with no tuning.
 
-    It is the model of `SignatureClassifier`. Predictions stay within the range of the training
-    targets.
+    It blends the model of `SignatureClassifier` with randomized trees on the quantiles of
+    intervals. Predictions stay within the range of the training targets.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ class SignatureRegressor(RegressorMixin, PooledEstimator):  # type: ignore[misc]
         Time grows in proportion. Large sets keep only some of them.
     random_state : int, RandomState or Generator, optional
     n_jobs : int, optional
-        Threads for the features; all cores by default.
+        Threads for the features and trees; all cores by default.
 
     Attributes
     ----------

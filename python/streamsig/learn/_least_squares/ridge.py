@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, solve_banded
-from scipy.linalg.lapack import dormqr, dsytrd, dtrtri
+from scipy.linalg import cho_solve, cholesky
+from scipy.linalg.lapack import dgtsv, dormqr, dsytrd, dtrtri
 
 from streamsig._samples.features import chunks
 from streamsig._utils.typing import Array, Floats, Mask
@@ -17,7 +17,9 @@ _RANK_TOLERANCE = 1e-11
 # From this share of its trace, a penalty hides the rounding of a Gram matrix, and spares the SVD.
 _GRAM_SAFE = 1e-10
 # LAPACK's workspace for each column, with which it works in blocks.
-_BLOCK = 32
+_BLOCK = 16
+# Its fixed workspace for a block of reflectors. Given none, it applies them one by one.
+_REFLECTOR_WORK = 65 * 64
 
 
 def solve_gram(gram: Array, penalty: float, loads: Array) -> tuple[Floats, Floats]:
@@ -46,21 +48,20 @@ def ridge_path(
     def rotated(columns: Array, transpose: str) -> Floats:
         result = np.array(columns, float, order="F")
         if size > 1:
-            work = _BLOCK * (columns.shape[1] + 5 * _BLOCK) if columns.shape[1] > 4 else 4
+            count = columns.shape[1]
+            work = _BLOCK * count + _REFLECTOR_WORK if count > 4 else count
             result[1:] = dormqr("L", transpose, reflectors, scales, result[1:], work)[0]
         return result
 
-    # All penalties make one banded system.
-    bands = np.zeros((3, len(penalties), size))
-    bands[0, :, 1:] = bands[2, :, :-1] = beside
-    bands[1] = diagonal + penalties[:, None]
+    # All penalties make one tridiagonal system.
+    diagonal = (diagonal + penalties[:, None]).ravel()
+    beside = np.tile(np.append(beside, 0), len(penalties))[:-1]
     # Either the solutions or the held-out rows must be rotated, so it is the fewer.
     few = len(penalties) * loads.shape[1] < len(held)
     loads, cross = rotated(loads, "T"), held.T if few else rotated(held.T, "T")
     for some in chunks(loads.shape[1], len(penalties) * max(held.shape)):
         repeated = np.tile(loads[:, some].T, len(penalties)).T
-        solved = solve_banded((1, 1), bands.reshape(3, -1), repeated, check_finite=False)
-        solved = solved.T.reshape(-1, size)
+        solved = dgtsv(beside, diagonal, beside, repeated, overwrite_b=True)[3].T.reshape(-1, size)
         solved = rotated(solved.T, "N").T if few else solved
         yield some, (solved @ cross).reshape(-1, len(penalties), len(held))
 
@@ -124,10 +125,11 @@ class Ridge:
 
     def _normal_equations(self, parts: Mask) -> tuple[Floats, Floats]:
         """The Gram matrix and loads of these parts. All rows are left centered on their mean."""
-        shares, last, train = self._weights * parts, self._last, parts[self._owners]
+        shares = self._weights * parts / (self._weights @ parts)
+        last, train = self._last, parts[self._owners]
 
         def distances(means: Floats) -> Floats:
-            return np.sqrt(self._weights)[:, None] * (means - shares @ means / shares.sum())
+            return np.asarray(np.sqrt(self._weights)[:, None] * (means - shares @ means))
 
         self._rows[last:] = distances(self._means)
         if not self._wide:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from streamsig._samples.features import chunks
 from streamsig._utils.typing import Floats, Ints, Mask
 from streamsig.learn._pooled.grid import LEAST_POINTS, Grid
-from streamsig.learn._pooled.targets import Targets, standardize
+from streamsig.learn._pooled.screen import screen
+from streamsig.learn._pooled.targets import Targets
 from streamsig.learn._pooled.views import POOLS, WORDS, Family, Places, Views
 
 # Words are much alike, so more views of fewer words give more for the same number of features.
@@ -19,7 +19,6 @@ _MOST_VIEWS = 40
 _MOST_PLACES = 256
 _MOST_STEPS = 12
 _SCREENED_STREAMS = 200
-_SHUFFLES = 8
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,8 @@ def draw_families(
         kinds += _PACED_KINDS
     if targets is not None and len(relevance) > 1:
         rows = targets.sample(_SCREENED_STREAMS, generator)
-        sample = values[rows, : grid.points][:, :, varying]
-        relevance = _relevance(sample, targets[rows], generator, n_jobs)
+        sample = values[rows, : grid.points].compress(varying, axis=2)
+        relevance = screen(sample, targets[rows], generator)
         kinds.append(_UNSCREENED_KIND)
     kinds *= -(-count // (_MOST_VIEWS * len(kinds)))
     families: list[Family] = []
@@ -125,31 +124,7 @@ def _with_thresholds(
     stops[:] = starts + needed
     features = single.features(values[generator.integers(len(values), size=8)], n_jobs)
     seen = features[:, :: len(POOLS)].reshape(-1, views.words.size)
-    drawn = generator.permuted(seen, axis=0)[0].reshape(views.words.shape).astype(float)
+    drawn = seen[generator.integers(len(seen), size=seen.shape[1]), np.arange(seen.shape[1])]
+    drawn = drawn.reshape(views.words.shape).astype(float)
     # Just above it, or rounding would decide the count in streams that repeat their values.
     return replace(views, thresholds=drawn + 1e-3 * np.abs(drawn) + 1e-6)
-
-
-def _relevance(
-    values: Floats, targets: Targets, generator: Generator, n_jobs: int | None
-) -> Floats:
-    """For each channel alone, how far the targets explain it better than chance; at most 1."""
-    streams, points, channels = values.shape
-    count = int(np.clip(32 // channels, 2, 8))
-    shapes = _shapes(count, _Kind((1, 0, 2)), (0, points), generator)
-    views = _views(np.ones((count, 2, 1)), shapes, generator)
-    orders = [generator.permutation(len(targets)) for _ in range(_SHUFFLES)]
-    labelings = [targets, *(replace(targets[order], weights=targets.weights) for order in orders)]
-    scores = np.empty((channels, len(labelings)))
-    for some in chunks(channels, streams * max(points, views.width)):
-        # The engine takes each channel of each stream as a stream of its own.
-        alone = np.ascontiguousarray(values[:, :, some].swapaxes(1, 2)).reshape(-1, points, 1)
-        features = views.features(alone, n_jobs).reshape(streams, -1)
-        variances = standardize(features, Views.reach, targets.weights)[1]
-        shares = [each.explained(features, each.weights) / variances for each in labelings]
-        scores[some] = np.square(shares).reshape(len(labelings), -1, views.width).mean(axis=2).T
-    chance, spread = scores[:, 1:].mean(axis=1), scores[:, 1:].std(axis=1).mean()
-    # Where no channel stands out from chance, all are equal.
-    excess = np.maximum(scores[:, 0] - chance - 3 * spread, 0) + spread + 1e-6
-    relevance: Floats = excess / excess.max()
-    return relevance

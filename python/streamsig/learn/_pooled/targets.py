@@ -16,6 +16,8 @@ from streamsig.learn._pooled.views import Singles
 _ROUNDING = 1e-5
 # A sample has this many streams of each class, if it can, before any class has more.
 _LEAST_SAMPLED = 10
+# Folds split numbers into so many sizes, unless their ranks have this correlation with their order.
+_SIZES, _SORTED = 3, 0.9
 
 
 @dataclass(frozen=True)
@@ -58,11 +60,22 @@ class Targets:
         urgency = (turns - _LEAST_SAMPLED) / np.bincount(labels)[labels]
         return np.sort(order[urgency.argsort(kind="stable")[:most]])
 
-    def folds(self, count: int, generator: Generator) -> list[Indices]:
-        """Rows to hold out, dealt class by class or by size. A class's only stream is in none."""
-        order = np.lexsort((generator.random(len(self)), self.values[:, 0], self.labels))
-        order = order[np.bincount(self.labels)[self.labels[order]] > 1]
-        return [order[fold::count] for fold in range(min(count, len(order)))]
+    def folds(self, count: int) -> list[Indices]:
+        """Rows to hold out: a run from each class or size of number that has several.
+
+        Neighbors stay together, since overlapping windows would give each other away.
+        """
+        strata, places = self.labels, np.arange(len(self))
+        if not self.are_classes:
+            ranks = self.values[:, 0].argsort(kind="stable").argsort()
+            # Where the streams are sorted by their targets, a long run would leave a gap in those.
+            is_sorted = len(self) <= count or abs(np.corrcoef(ranks, places)[0, 1]) > _SORTED
+            strata = ranks // (count if is_sorted else -(-len(self) // _SIZES))
+        order = strata.argsort(kind="stable")
+        order = order[np.bincount(strata)[strata[order]] > 1]
+        turns = places[: len(order)] % count
+        turns = turns[np.lexsort((turns, strata[order]))]
+        return [order[turns == fold] for fold in range(min(count, len(order)))]
 
     def covariances(self, features: Reals, weights: Floats) -> Reals:
         """Of shape (targets, features), with these weights in place of the streams' own."""

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from streamsig._samples.features import Scaler
 from streamsig._utils.typing import Floats, Indices
-from streamsig.learn._least_squares.held_out import Fold, Validation, solve_ridge
+from streamsig.learn._pooled.linear import PENALTIES, held_out_scores, solve_ridge
 from streamsig.learn._pooled.model import Member
 from streamsig.learn._pooled.targets import Targets, standardize, standardized
 from streamsig.learn._pooled.views import Family, Singles, Views
@@ -27,7 +27,7 @@ class Trial:
     scaler: Scaler
     # A feature is larger, and so is penalized less, the more of it the targets explain.
     scales: Singles
-    validation: Validation
+    scores: Floats  # (penalties, held-out streams, targets)
 
     @classmethod
     def run(
@@ -52,9 +52,12 @@ class Trial:
 
         columns = np.sort(generator.permutation(family.width)[:_VALIDATED_FEATURES])
         some = features.take(columns, axis=1)
-        scaled_folds = [Fold(held, scales(some, columns, held)) for held in folds]
-        validation = Validation(some, pilot.values, pilot.weights, scaled_folds)
-        return cls(family, features, scaler, scales(features, np.s_[:], np.s_[:0]), validation)
+        scores = [np.empty((len(PENALTIES), 0, pilot.values.shape[1]))]
+        for held in folds:
+            scaled = some * scales(some, columns, held)
+            scores.append(held_out_scores(scaled, pilot.values, pilot.weights, held))
+        whole = scales(features, np.s_[:], np.s_[:0])
+        return cls(family, features, scaler, whole, np.hstack(scores))
 
     def thinned(self, most: int) -> Self:
         """With no more than so many views."""
@@ -71,10 +74,8 @@ class Trial:
             scales=self.scales[columns],
         )
 
-    def solve(
-        self, values: Floats, targets: Targets, penalty: float, share: float, n_jobs: int | None
-    ) -> Member:
-        """The model of all the streams, times its share in the blend."""
+    def solve(self, values: Floats, targets: Targets, penalty: float, n_jobs: int | None) -> Member:
+        """The model of all the streams."""
 
         def features(rows: slice) -> Singles:
             if len(self.features) == len(values):
@@ -86,8 +87,8 @@ class Trial:
         coef, intercept = solve_ridge(
             features, self.family.width, targets.values, targets.weights, penalty
         )
-        coef *= share * self.scales[:, None]
-        return Member(self.family, self.scaler, coef.astype(np.float32), share * intercept)
+        coef *= self.scales[:, None]
+        return Member(self.family, self.scaler, coef.astype(np.float32), intercept)
 
     def channel_shares(self, member: Member, pilot: Targets) -> Floats:
         """By what each feature adds to the covariance of scores and targets (Pratt's measure)."""
