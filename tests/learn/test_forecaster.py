@@ -343,6 +343,14 @@ def test_dates_that_would_mislead_are_refused(rng):
     series = pd.Series(rng.normal(size=50), pd.date_range("2024-01-01", periods=50), name="x")
     with pytest.raises(ValueError, match="sort_index"):
         ESForecaster().fit(series[::-1])
+    with pytest.raises(ValueError, match="sort_index"):
+        ESForecaster().fit(series.set_axis(series.index.astype(str))[::-1])
+    with pytest.raises(ValueError, match="repeat"):
+        ESForecaster().fit(pd.concat([series, series + 9]).sort_index())
+    labeled = series.set_axis([f"row {50 - n}" for n in range(50)])
+    assert (
+        ESForecaster().fit(labeled).forecast() == ESForecaster().fit(series.to_numpy()).forecast()
+    )
     with pytest.raises(ValueError, match="exog has other dates"):
         ESForecaster().fit(series, series.shift(1, freq="D"))
     table = series.rename_axis("day").reset_index()

@@ -92,6 +92,10 @@ def _dates_of(table: Any, name: str) -> "Dates | None":
     pandas, index = sys.modules.get("pandas"), getattr(table, "index", None)
     if pandas and getattr(index, "inferred_type", None) == "date":
         index = pandas.DatetimeIndex(index)
+    # A file that is read without `parse_dates` has them as text, often with the latest first.
+    as_text = getattr(index, "inferred_type", None) == "string"
+    if pandas and as_text:
+        index = pandas.to_datetime(index, format="ISO8601", errors="coerce", utc=True).dropna()
     if not pandas or not isinstance(index, pandas.DatetimeIndex | pandas.PeriodIndex):
         return None
     if not index.is_monotonic_increasing:
@@ -99,7 +103,12 @@ def _dates_of(table: Any, name: str) -> "Dates | None":
             f"the dates of {name} must run from the earliest to the latest, with none missing; "
             f"pass {name}.sort_index()"
         )
-    return index
+    if len(index) >= 2 * index.nunique() > 0:
+        raise InvalidValue(
+            f"the dates of {name} repeat, as in several series in one column. Give each its own "
+            f"column or, to take the rows as steps, pass {name}.to_numpy()"
+        )
+    return None if as_text else index
 
 
 def _same_dates(dates: Dates, other: Dates) -> bool:
