@@ -70,9 +70,9 @@ def returns():
         row(name, *(f"{loss:.3f}" for loss in losses.mean(axis=0)), f"{worst:+.3f}")
 
 
-def _against_a_walk(prices):
+def _against_a_walk(prices, origins=150):
     ours, walk, covered, falls = [], [], [], 0
-    for origin in np.linspace(250, len(prices) - 20, 150).astype(int):
+    for origin in np.linspace(250, len(prices) - 20, origins).astype(int):
         past, future = prices[origin - 250 : origin], prices[origin : origin + 20]
         mean, std = ESForecaster(horizon=20).fit(past).forecast(return_std=True)
         ours.append((mean - future) ** 2)
@@ -89,30 +89,26 @@ def prices():
     for name, series in named.items():
         ratio, covered, falls = _against_a_walk(series)
         row(name, f"{ratio:.3f}", f"{covered:.1f}", falls)
-    ratios, covered, falls = np.transpose([_against_a_walk(series) for series in apart])
+    ratios, covered, falls = np.transpose([_against_a_walk(series, 50) for series in apart])
     row(
-        f"{len(apart)} apart",
+        f"{len(apart)} apart, 50 origins",
         f"{ratios.mean():.3f} ({ratios.min():.3f} to {ratios.max():.3f})",
         f"{covered.mean():.1f} ({covered.min():.1f} to {covered.max():.1f})",
         int(falls.sum()),
     )
 
 
-def _seasonal_trial(series, period, origins, rivals):
-    """For each model, the RMSE over 12 steps from several origins, and the seconds of one fit."""
-    models = [lambda past: ESForecaster(horizon=12).fit(past).forecast()]
-    models += [
-        lambda past, rival=rival: rival(season_length=period).forecast(past, 12)["mean"]
-        for rival in rivals
-    ]
-    results = []
-    for model in models:
-        ends, start = len(series) - 7 * np.arange(origins), time.process_time()
-        misses = [model(series[: end - 12]) - series[end - 12 : end] for end in ends]
-        results.append(
-            (np.sqrt(np.mean(np.square(misses))), (time.process_time() - start) / origins)
-        )
-    return np.transpose(results)
+def _seasonal_trial(series, period, origins, model=None):
+    """The RMSE over 12 steps from several origins, and the seconds of one fit. None is ours."""
+
+    def forecast(past):
+        if model:
+            return model(season_length=period).forecast(past, 12)["mean"]
+        return ESForecaster(horizon=12).fit(past).forecast()
+
+    ends, start = len(series) - 7 * np.arange(origins), time.process_time()
+    misses = [forecast(series[: end - 12]) - series[end - 12 : end] for end in ends]
+    return np.sqrt(np.mean(np.square(misses))), (time.process_time() - start) / origins
 
 
 def seasons():
@@ -126,16 +122,18 @@ def seasons():
     }
     models = "ESForecaster", "AutoETS", "AutoARIMA"
     title = "Monthly series: RMSE of 12 steps from 6 origins. Only the rivals are told the period"
-    table(title, "series", *models, *(f"{model}, ms" for model in models))
+    table(title, "series", *models[:2], *(f"{model}, ms" for model in models))
     trials = []
     for name, series in named.items():
-        trials.append(_seasonal_trial(series, 12, 6, [AutoETS, AutoARIMA]))
-        row(name, *_seasonal_cells(*trials[-1]))
-    row("geometric mean", *_seasonal_cells(*gmean(trials)))
+        pair = np.transpose([_seasonal_trial(series, 12, 6, model) for model in (None, AutoETS)])
+        # AutoARIMA is here for its time, which one origin gives.
+        trials.append([*pair.ravel(), _seasonal_trial(series, 12, 1, AutoARIMA)[1]])
+        row(name, *_seasonal_cells(trials[-1]))
+    row("geometric mean", *_seasonal_cells(gmean(trials)))
 
 
-def _seasonal_cells(errors, seconds):
-    return *(f"{error:.3g}" for error in errors), *(f"{1e3 * each:,.0f}" for each in seconds)
+def _seasonal_cells(trial):
+    return *(f"{error:.3g}" for error in trial[:2]), *(f"{1e3 * each:,.0f}" for each in trial[2:])
 
 
 def seasons_apart():
@@ -157,8 +155,11 @@ def seasons_apart():
     ]
     table("Series apart: geometric mean of RMSE over AutoETS's", "series", "count", "ratio")
     for name, group, period, origins in groups:
-        errors = np.array([_seasonal_trial(each, period, origins, [AutoETS])[0] for each in group])
-        row(name, len(group), f"{gmean(errors[:, 0] / errors[:, 1]):.2f}")
+        ours, theirs = (
+            gmean([_seasonal_trial(each, period, origins, model)[0] for each in group])
+            for model in (None, AutoETS)
+        )
+        row(name, len(group), f"{ours / theirs:.2f}")
 
 
 def splits():

@@ -5,6 +5,8 @@ of a minute.
 """
 
 import sys
+import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 from timing import race, row, run_parts, table
 
 import streamsig as ss
@@ -61,8 +64,10 @@ def forecasting():
 
 def gaussian_process():
     series, _ = simulate.series("mixture", 4000, seeded(0))
-    (ours,) = race(lambda: three_series.signature_forecasts(series, 3200))
-    (theirs,) = race(lambda: three_series.MODELS["Gaussian process"](series, 3200), rounds=1)
+    ours, theirs = (
+        race(partial(three_series.MODELS[name], series, 3200), rounds=n, clock=time.process_time)[0]
+        for name, n in [("ESForecaster", 5), ("Gaussian process", 1)]
+    )
     table("Fit plus predict, 4,000 points", "ESForecaster", "Gaussian process", "ratio")
     row(f"{ours * 1e3:.1f} ms", f"{theirs:.1f} s", f"{theirs / ours:,.0f}x")
 
@@ -85,21 +90,23 @@ def two_samples():
 
 def overheads():
     columns = "ss.signature", "transform", "fit_transform", "ESRegressor.fit", "with RidgeCV"
-    table("Milliseconds for each interface", "streams, points, channels, depth", *columns)
+    table("Milliseconds on one thread", "streams, points, channels, depth", *columns)
     for shape in [(100, 30, 2, 3), (100_000, 20, 2, 3), (10_000, 100, 3, 4), (1000, 60, 5, 4)]:
-        row(shape, *(f"{seconds * 1e3:,.1f}" for seconds in race(*_interfaces(shape), rounds=2)))
+        with threadpool_limits(1):
+            times = race(*_interfaces(shape), clock=time.process_time)
+        row(shape, *(f"{seconds * 1e3:,.1f}" for seconds in times))
 
 
 def _interfaces(shape):
     X, depth = seeded(0).normal(size=shape[:3]).cumsum(axis=1), shape[3]
-    y, fitted = np.sin(X[:, -1, 0]), SignatureTransformer(depth).fit(X)
+    y, fitted = np.sin(X[:, -1, 0]), SignatureTransformer(depth, n_jobs=1).fit(X)
     ridge = RidgeCV(np.geomspace(1e-3, 1e6, 10))
     return (
-        lambda: ss.signature(X, depth, embed=fitted.embed),
+        lambda: ss.signature(X, depth, embed=fitted.embed, n_jobs=1),
         lambda: fitted.transform(X),
-        lambda: SignatureTransformer(depth).fit_transform(X),
-        lambda: ESRegressor(depth).fit(X, y),
-        lambda: make_pipeline(SignatureTransformer(depth), StandardScaler(), ridge).fit(X, y),
+        lambda: SignatureTransformer(depth, n_jobs=1).fit_transform(X),
+        lambda: ESRegressor(depth, n_jobs=1).fit(X, y),
+        lambda: make_pipeline(fitted, StandardScaler(), ridge).fit(X, y),
     )
 
 

@@ -1,7 +1,7 @@
 """Accuracy and speed of `SignatureClassifier` and `SignatureRegressor`, on their defaults.
 
-python benches/bench_pooled.py [PART ...] runs some of the parts. The UCR sets take a few minutes.
-ROCKET takes most of one, and is skipped unless aeon is installed.
+python benches/bench_pooled.py [PART ...] runs some of the parts. Times are processor time.
+The race with ROCKET is skipped unless aeon is installed.
 """
 
 import csv
@@ -38,8 +38,8 @@ def _real_sets(names=SETS):
 
 
 def _trial(model, X, y, X_test, y_test):
-    start = time.perf_counter()
-    return 100 * model.fit(X, y).score(X_test, y_test), time.perf_counter() - start
+    start = time.process_time()
+    return 100 * model.fit(X, y).score(X_test, y_test), time.process_time() - start
 
 
 def classification():
@@ -76,7 +76,7 @@ def rocket():
         ours.append(_trial(SignatureClassifier(random_state=0), X, y, X_test, y_test))
         model = RocketClassifier(random_state=0, n_jobs=-1)
         theirs.append(_trial(model, for_aeon(X, points), y, for_aeon(X_test, points), y_test))
-    table("Six sets, both on all cores", "model", "mean accuracy, %", "fit plus predict, s")
+    table("Six sets", "model", "mean accuracy, %", "fit plus predict, s")
     for name, trials in [("SignatureClassifier", ours), ("RocketClassifier", theirs)]:
         row(name, f"{np.mean(trials, axis=0)[0]:.1f}", f"{np.sum(trials, axis=0)[1]:.2f}")
 
@@ -91,11 +91,10 @@ def _large_fit(count):
     return f"{count:,}", f"{accuracy:.1f}", f"{seconds:.1f}", f"{peak:.1f}"
 
 
-def large_sets(counts=(6000, 6001, 25_000, 100_000)):
+def large_sets(count=25_000):
     table("SignatureClassifier on streams of 50 x 3", "streams", "accuracy, %", "s", "peak GB")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for count in counts:
-            row(*pool.apply(_large_fit, (count,)))
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        row(*pool.apply(_large_fit, (count,)))
 
 
 def load_ucr(name, split):
@@ -144,7 +143,15 @@ def noise_channels():
 
 
 def regression():
-    columns = "RMSE", "the mean's", "FreshPRINCE's", "30 random splits: mean ratio", "worst"
+    columns = (
+        "RMSE, 10 seeds",
+        "least",
+        "greatest",
+        "the mean's",
+        "FreshPRINCE's",
+        "30 random splits: mean ratio",
+        "worst",
+    )
     table("SignatureRegressor", "set", *columns)
 
     def errors(X, y, order, count, seed):
@@ -155,7 +162,8 @@ def regression():
 
     for name, (X, y, X_test, y_test) in _real_sets(FRESHPRINCE).items():
         count, X, y = len(X), np.array(X + X_test), np.r_[y, y_test].astype(float)
-        given = *errors(X, y, np.arange(len(y)), count, 0), FRESHPRINCE[name]
+        ours, means = np.transpose([errors(X, y, np.arange(len(y)), count, n) for n in range(10)])
+        given = ours.mean(), ours.min(), ours.max(), means[0], FRESHPRINCE[name]
         ratios = [
             np.divide(*errors(X, y, seeded(seed).permutation(len(y)), count, seed))
             for seed in range(30)
