@@ -114,20 +114,34 @@ impl Embedder {
         check_length("out", out.len(), points.saturating_mul(self.channels()))?;
         streams.check_finite()?;
         for stream in 0..streams.len() {
-            let values = if self.chain.logged.is_empty() {
-                self.embed(control, streams.get(streams.whole(stream)))?
+            let (whole, own);
+            whole = streams.whole(stream);
+            (own, out) = out.split_at_mut(self.points(whole.stop) * self.channels());
+            let fits = if self.chain.logged.is_empty() {
+                self.write_stream(control, streams.get(whole), own)?
             } else {
-                let copies = Copies::new(control, &self.chain, streams, [streams.whole(stream)])?;
+                let copies = Copies::new(control, &self.chain, streams, [whole])?;
                 let logged = copies.streams();
-                self.embed(control, logged.get(logged.whole(0)))?
+                self.write_stream(control, logged.get(logged.whole(0)), own)?
             };
-            let own;
-            (own, out) = out.split_at_mut(values.len());
-            if !narrow_into(values.into_iter(), own) {
+            if !fits {
                 return Err(Error::Overflow { stream });
             }
         }
         Ok(())
+    }
+
+    /// Writes what [`Self::embed`] gives, and says whether it fits in `O`.
+    fn write_stream<T: Real, O: Real>(
+        &self,
+        control: Control,
+        stream: Stream<T>,
+        out: &mut [O],
+    ) -> Result<bool> {
+        if self.chain.scaling.is_none() && self.chain.patterns().nth(1).is_none() {
+            return self.chain.last.write_points(control, &stream, out);
+        }
+        Ok(narrow_into(self.embed(control, stream)?.into_iter(), out))
     }
 
     /// The embedded points of a stream whose logarithms are taken.

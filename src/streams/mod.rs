@@ -4,6 +4,7 @@ mod batch;
 pub(crate) mod copies;
 mod embedding;
 pub(crate) mod pattern;
+mod points;
 mod scaling;
 pub(crate) mod times;
 pub(crate) mod window;

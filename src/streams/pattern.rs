@@ -3,13 +3,9 @@
 //! No embedding mixes channels, so each embedded channel follows one *column*: a raw channel, or
 //! the clock, which comes after them. Points, increments, windows and gradients all read this table.
 
-use std::ops::Range;
-
 use fearless_simd::Simd;
 
 use super::Stream;
-use crate::control::Control;
-use crate::error::{Result, zeros};
 use crate::simd::{Lane, Real};
 
 /// A value as a combination of its column at the raw point before, and at the raw point here.
@@ -72,7 +68,7 @@ pub(crate) struct Pattern {
     /// The embedded channels that follow the clock.
     pub clocks: Vec<usize>,
     /// By part, then point by point. The head's first point is where the path starts.
-    positions: [Vec<Form>; 3],
+    pub(super) positions: [Vec<Form>; 3],
     /// By part, then step by step. In the body, `here` weighs the raw increment, and is 0 or 1.
     moves: [Vec<Form>; 3],
     steps: [usize; 3],
@@ -192,69 +188,5 @@ impl Pattern {
         let last = ending[ending.len() - self.channels() + channel];
         let whole = Form { constant: last.constant - head[channel].constant, ..last };
         self.scaled(simd, channel, whole.at(simd, duration), duration)
-    }
-
-    /// Each form that the points of a stream take, with the raw points at which it is taken, its
-    /// first place among the embedded values, and the distance to its next.
-    fn placements(
-        &self,
-        points: usize,
-        channel: usize,
-    ) -> impl Iterator<Item = (Form, Range<usize>, usize, usize)> {
-        let [head, body, _] = self.positions.each_ref().map(Vec::len);
-        let parts =
-            [(0..1, 0), (1..points, head), (points - 1..points, head + (points - 1) * body)];
-        self.positions.iter().zip(parts).flat_map(move |(forms, (raw, start))| {
-            let own = (channel..forms.len()).step_by(self.channels());
-            own.map(move |at| (forms[at], raw.clone(), start + at, forms.len()))
-        })
-    }
-
-    /// The embedded points of a stream.
-    pub fn embed<T: Real>(&self, control: Control, stream: &Stream<T>) -> Result<Vec<f64>> {
-        let (simd, duration) = (fearless_simd::Fallback::new(), stream.duration());
-        let size = self.points(stream.points).saturating_mul(self.channels());
-        // One column at a time is spelled out after the result, behind a zero.
-        let mut buffer = zeros(size.saturating_add(1 + stream.points))?;
-        let (out, column) = buffer.split_at_mut(size);
-        for (channel, track) in self.tracks.iter().enumerate() {
-            control.check()?;
-            for point in 0..stream.points {
-                column[point + 1] = if track.column == self.columns {
-                    stream.between(0, point)
-                } else {
-                    let value = stream.values[point * self.columns + track.column].widen();
-                    if self.summed { column[point] + value } else { value }
-                };
-            }
-            for (form, raw, first, stride) in self.placements(stream.points, channel) {
-                for (index, point) in raw.enumerate() {
-                    let value = form.before * column[point] + form.at(simd, column[point + 1]);
-                    out[first + index * stride] = self.scaled(simd, channel, value, duration);
-                }
-            }
-        }
-        buffer.truncate(size);
-        Ok(buffer)
-    }
-
-    /// The adjoint of [`Self::embed`]: the gradient of the raw points from that of the embedded.
-    pub fn embed_back(&self, points: usize, embedded: &[f64]) -> Vec<f64> {
-        let mut raw = vec![0.0; points * self.columns];
-        for (channel, track) in self.tracks.iter().enumerate().filter(|t| t.1.column < self.columns)
-        {
-            for (form, own, first, stride) in self.placements(points, channel) {
-                for (index, point) in own.enumerate() {
-                    let cotangent = embedded[first + index * stride];
-                    raw[point * self.columns + track.column] += form.here * cotangent;
-                    raw[(point.max(1) - 1) * self.columns + track.column] +=
-                        form.before * cotangent;
-                }
-            }
-        }
-        if self.summed {
-            (self.columns..raw.len()).rev().for_each(|i| raw[i - self.columns] += raw[i]);
-        }
-        raw
     }
 }
