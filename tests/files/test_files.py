@@ -26,6 +26,12 @@ def tiny_chunks(monkeypatch, tmp_path):
     monkeypatch.setattr(source, "BATCH_BYTES", 1_000)
     monkeypatch.setattr(Budget, "chunk", 2_000)
     monkeypatch.setattr(Budget, "features", 2_000)
+    monkeypatch.setattr(Budget, "sorted_in_memory", 2_000)
+
+
+@pytest.fixture(params=["on disk", "in memory"])
+def each_sort(request, monkeypatch):
+    monkeypatch.setattr(Budget, "sorted_in_memory", 0 if request.param == "on disk" else 10**8)
 
 
 @pytest.fixture
@@ -67,6 +73,7 @@ def assert_holds(path, keys, features):
 @pytest.mark.parametrize("order", ["sorted", "grouped", "shuffled"])
 @pytest.mark.parametrize("every", [None, "10m"])
 @pytest.mark.parametrize("missing", ["raise", "drop", "ffill"])
+@pytest.mark.usefixtures("each_sort")
 def test_files_give_what_memory_gives(ticks, rng, order, every, missing):
     if missing != "raise":
         ticks.loc[rng.random(len(ticks)) < 0.5, "x"] = np.nan
@@ -122,6 +129,7 @@ def test_windows_and_their_settings(ticks, rng, window, order):
     ],
     ids=lambda keys: str(keys.type),
 )
+@pytest.mark.usefixtures("each_sort")
 def test_keys_of_any_type_are_sorted_and_kept_apart(keys):
     pq.write_table(pa.table({"k": keys.take([0, 1, 0, 1]), "x": [1, 2, 4, 8]}), "in.parquet")
     write_features("in.parquet", "out.npy", 1, by="k")

@@ -58,18 +58,28 @@ class Frame:
         if self._is("pyarrow"):
             return self.frame.to_native().column(self._positions[name])
         if name not in self._columns:
-            series = self.frame.get_column(name)
-            complaint = f"{self.label(name)} must hold plain values of one type"
-            if self._is("polars") and series.dtype == nw.Object:  # Arrow would get their addresses
-                raise InvalidType(f"{complaint}, not Python objects")
-            try:
-                array = series.to_arrow()
-            except (pa.ArrowException, OverflowError) as error:
-                raise InvalidType(f"{complaint}: {error}") from error
-            self._columns[name] = pa.chunked_array(
-                [array] if isinstance(array, pa.Array) else array
+            array = self._converted(name)
+            self._columns[name] = (
+                pa.chunked_array([array]) if isinstance(array, pa.Array) else array
             )
         return self._columns[name]
+
+    def _converted(self, name: Column) -> pa.Array | pa.ChunkedArray:
+        series = self.frame.get_column(name)
+        complaint = f"{self.label(name)} must hold plain values of one type"
+        if self._is("polars") and series.dtype == nw.Object:  # Arrow would get their addresses
+            raise InvalidType(f"{complaint}, not Python objects")
+        native = series.to_native()
+        try:
+            if (
+                self._is("pandas")
+                and isinstance(native.dtype, np.dtype)
+                and native.dtype.kind == "f"
+            ):
+                return pa.array(native.to_numpy())  # with no search for NaN to make null
+            return series.to_arrow()
+        except (pa.ArrowException, OverflowError) as error:
+            raise InvalidType(f"{complaint}: {error}") from error
 
     def has_several_zones(self, name: Column) -> bool:
         """Whether stamps that are now all in one zone were written in several."""
@@ -141,6 +151,15 @@ class Frame:
                 raise InvalidValue(f"rename {self.label(name)}: the keys need that name")
         if self._is("pyarrow"):
             return pa.table({name: take(self.column(name), rows) for name in names} | dict(added))
+        if self._is("pandas"):
+            # Through Narwhals, this would be most of the time of a small call.
+            native, pandas = self.frame.to_native(), nw.get_native_namespace(self.frame)
+            own = {name: native[name].take(rows).reset_index(drop=True) for name in names}
+            more = {
+                name: x.to_pandas()
+                for name, x in zip(added, pa.table(dict(added)).columns, strict=True)
+            }
+            return pandas.DataFrame(own | more, copy=False)
         parts = []
         if names:
             chosen = self.frame[:, [self._positions[name] for name in names]]

@@ -42,6 +42,10 @@ class Budget:
         return self.total // 2
 
     @property
+    def sorted_in_memory(self) -> int:
+        return min(self.total // 8, 1 << 30)
+
+    @property
     def sorted_row(self) -> int:
         """DuckDB holds many blocks of 2,048 rows at once."""
         return self.sorting // (32 * 2048)

@@ -30,9 +30,10 @@ from streamsig.files._run.budget import Budget
 from streamsig.files._run.chunks import chunks, pieces
 from streamsig.files._run.codes import decoded, distinct_keys, encoded, long_keys
 from streamsig.files._run.labels import Labels
-from streamsig.files._run.order import Batches, OutOfOrder, ahead, checked, run_starts, sort
+from streamsig.files._run.order import Batches, OutOfOrder, ahead, checked, run_starts
 from streamsig.files._run.progress import RowProgress
 from streamsig.files._run.replay import Replay, needs_replay
+from streamsig.files._run.sorting import sort
 from streamsig.files._run.workers import Run, Task
 
 
@@ -133,7 +134,7 @@ class Job:
         return runs
 
     def _sort(self, batches: Batches, order: list[str]) -> Iterator[pa.RecordBatch]:
-        rows = sort(batches, order, self.budget.sorting, self.scratch, thread_count(self.n_jobs))
+        rows = sort(batches, order, self.budget, self.scratch, thread_count(self.n_jobs))
         return self._readers.enter_context(closing(rows))
 
     def _checked(self, order: list[str], within: list[str]) -> Iterator[pa.RecordBatch]:
