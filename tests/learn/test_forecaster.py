@@ -357,3 +357,10 @@ def test_dates_that_would_mislead_are_refused(rng):
     for brand in (table, pl.from_pandas(table), pa.table(table)):
         with pytest.raises(ValueError, match="'day' of series holds dates"):
             ESForecaster().fit(brand)
+
+
+def test_a_crash_is_no_season(rng):
+    sizes = np.r_[np.full(235, 0.01), np.full(15, 0.07)]
+    for _ in range(25):
+        prices = 100 * np.exp(rng.normal(0, sizes).cumsum())
+        assert ESForecaster(horizon=20).fit(prices).period_ == 0

@@ -23,6 +23,8 @@ _MOST_SEASONS = 15
 _MOST_TERMS = 24
 # A season is bent only if so many of the best models have it.
 _SURE = 10
+# A few wild moves, as in a crash, fit some season by chance. So it is doubted as so many terms are.
+_STORM_TERMS = 4
 # A plain autoregression stands unless another model costs this much less.
 _CLEARLY = 2.0
 # Otherwise so many models are averaged, with weights flatter than their posterior's, which would
@@ -125,10 +127,11 @@ def _best_models(values: Floats, wandering: bool, period: int, limits: Limits) -
         lags = min(limits.seasonal, _MOST_SEASONS * period + 2)
         families += [Family(True, period, False, 1, lags), Family(False, period, True, 2, lags)]
     start = max(family.span for family in families)
+    storm_cost = _STORM_TERMS * (doubt - 1) * log(len(values))
 
     def ranked(family: Family) -> list[Arima]:
         fits = fit_family(values, family, _FADES, _SEASONAL_FADES if family.period else (0,), start)
-        extra = period_cost(family.period)
+        extra = period_cost(family.period) + bool(family.period) * storm_cost
         return [replace(model, cost=model.cost + extra) for model in islice(fits, _AVERAGED)]
 
     models = list(islice(merge(*map(ranked, families), key=lambda model: model.cost), _AVERAGED))
