@@ -94,7 +94,7 @@ class Ridge:
             chosen[train_parts] = tested[test_parts] = True
             gram, loads = self._normal_equations(chosen)
             train, test = chosen[self._owners], tested[self._owners]
-            held = self._products[test][:, train] if self._wide else self._features[test]
+            held = self._products[test].compress(train, 1) if self._wide else self._features[test]
             penalties = self._weights[chosen].sum() * RIDGE_GRID
             for some, predictions in ridge_path(gram, loads, held, penalties):
                 misses = predictions - self._targets[test, some].T[:, None]
@@ -138,4 +138,5 @@ class Ridge:
         edge = distances(self._mean_products)
         edge[:, last:] = distances(edge[:, last:].T)
         self._products[last:], self._products[:, last:] = edge, edge.T
-        return self._products[train].compress(train, axis=1), self._targets[train]
+        gram = self._products if parts.all() else self._products[train].compress(train, axis=1)
+        return gram, self._targets[train]
