@@ -26,8 +26,8 @@ lint: .venv/.group-lint everything
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml streamsig._native
 
 # `make bench ONLY="signatures online"` runs some of benches/bench_*.py.
-bench: everything .venv/.group-test .venv/.group-bench
-	$(BIN)/python benches/run.py $(ONLY)
+bench: everything .venv/.group-test .venv/.rivals
+	RIVALS=$(abspath .venv/bench) $(BIN)/python benches/run.py $(ONLY)
 
 docs: .venv/.built .venv/.group-docs
 	$(BIN)/mkdocs build --strict
@@ -83,4 +83,10 @@ everything: .venv/.built .venv/.group-frameworks .venv/.group-peers
 .venv/.group-peers: .venv/.created pyproject.toml | .venv/.built
 	$(BIN)/pip install --quiet --upgrade setuptools wheel
 	$(BIN)/pip install --quiet --no-build-isolation --group peers
+	touch $@
+
+# Some rivals need an older pandas, so they are kept apart from what the tests use.
+.venv/.rivals: .venv/.created pyproject.toml
+	rm -rf .venv/bench
+	$(BIN)/pip install --quiet --target .venv/bench --group bench
 	touch $@

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import os
 import sys
 import tempfile
 import warnings
@@ -36,15 +37,17 @@ def shown(seconds):
 
 def main(prefixes=("",)):
     warnings.simplefilter("ignore")
+    os.environ["RAYON_NUM_THREADS"] = "1"  # for the calls that have no n_jobs
     samples = [Sample(*size) for size in SIZES.values()]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), threadpool_limits(1):
         for part in (arrays, frameworks, tables, models):
-            table(part.__doc__.splitlines()[0], "call", "against", *SIZES, "growth")
-            for (name, rival), make in part.CASES.items():
-                if name.startswith(tuple(prefixes)):
-                    pairs = [times(make(sample)) for sample in samples]
-                    cells = (f"{shown(own)}, {other / own:.2g}x" for own, other in pairs)
-                    row(name, rival, *cells, f"{pairs[2][0] / pairs[1][0]:.1f}")
+            chosen = [case for case in part.CASES if case[0].startswith(tuple(prefixes))]
+            if chosen:
+                table(part.__doc__, "call", "against", *SIZES, "growth")
+            for case in chosen:
+                pairs = [times(part.CASES[case](sample)) for sample in samples]
+                cells = (f"{shown(own)}, {float(f'{other / own:.2g}'):g}x" for own, other in pairs)
+                row(*case, *cells, f"{pairs[2][0] / pairs[1][0]:.1f}")
 
 
 if __name__ == "__main__":

@@ -90,9 +90,7 @@ class Settings(NamedTuple):
 
     def plan(self, channels: Channels) -> _native.Transform:
         """The engine's transform of streams with these channels. It is built once."""
-        chain = resolve(self.embed, channels)[0] if self.embed else ()
-        words = self.words and self.chosen_words(channels)
-        return cached_plan(channel_count(channels), self.depth, chain, self.basis, words)
+        return _plan(self.depth, self.basis, self.embed, self.words, channels)
 
     def chosen_words(self, channels: Channels) -> tuple[Word, ...]:
         """The `words`, with those that are names spelled in these channels."""
@@ -103,7 +101,7 @@ class Settings(NamedTuple):
         return tuple(_spelled(word, letters) if isinstance(word, str) else word for word in words)
 
     def plan_for(self, batch: Batch, whole: bool = False) -> _native.Transform:
-        if whole and batch.has_single_points():
+        if whole and batch.points in (1, None) and batch.has_single_points():
             self.refuse_single_points(batch.names or batch.channels, "x")
         try:
             return self.plan(batch.names or batch.channels)
@@ -115,6 +113,16 @@ class Settings(NamedTuple):
                 f"{error}. x has {lengths[0]} points and {batch.channels} channels: if those are "
                 "swapped, transpose each stream to (points, channels)"
             ) from None
+
+
+@lru_cache(maxsize=8)
+def _plan(
+    depth: int, basis: str | None, embed: tuple[Embedding, ...], words: Any, channels: Channels
+) -> _native.Transform:
+    """Spares small calls their lookups. Channels of other names still share a `cached_plan`."""
+    words = words and Settings(depth, basis, embed, None, words).chosen_words(channels)
+    chain = resolve(embed, channels)[0] if embed else ()
+    return cached_plan(channel_count(channels), depth, chain, basis, words)
 
 
 def check_basis(basis: object) -> None:
