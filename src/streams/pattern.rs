@@ -6,6 +6,7 @@
 use fearless_simd::Simd;
 
 use super::Stream;
+use super::points::Filling;
 use crate::simd::{Lane, Real};
 
 /// A value as a combination of its column at the raw point before, and at the raw point here.
@@ -72,6 +73,7 @@ pub(crate) struct Pattern {
     /// By part, then step by step. In the body, `here` weighs the raw increment, and is 0 or 1.
     moves: [Vec<Form>; 3],
     steps: [usize; 3],
+    pub(super) filling: Filling,
 }
 
 impl Pattern {
@@ -84,7 +86,8 @@ impl Pattern {
     ) -> Self {
         let clocks = (0..tracks.len()).filter(|&c| tracks[c].column == columns).collect();
         let steps = moves.each_ref().map(|moves| moves.len() / tracks.len());
-        Self { columns, summed, tracks, clocks, positions, moves, steps }
+        let filling = Filling::new(columns, &tracks, &positions[Part::Body as usize]);
+        Self { columns, summed, tracks, clocks, positions, moves, steps, filling }
     }
 
     #[inline(always)]

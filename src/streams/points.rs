@@ -3,13 +3,36 @@
 use std::ops::Range;
 
 use super::Stream;
-use super::pattern::{Form, Pattern};
+use super::pattern::{Form, Pattern, Track};
 use crate::control::Control;
 use crate::error::{Result, with_capacity, zeros};
 use crate::simd::Real;
 
-/// Channels are written one at a time, so only this many raw points' rows must stay in the cache.
-const BLOCK: usize = 256;
+/// How to fill the points of a pattern's body. Most of their values only repeat a raw one.
+#[derive(Clone, Debug)]
+pub(super) struct Filling {
+    /// For each value, its place in the raw point before and the raw point here, end to end.
+    sources: Vec<u32>,
+    /// The places and channels of the values that are no such copy.
+    computed: Vec<(usize, usize)>,
+}
+
+impl Filling {
+    pub fn new(columns: usize, tracks: &[Track], body: &[Form]) -> Self {
+        let (mut sources, mut computed) = (vec![0; body.len()], Vec::new());
+        for (at, (form, (channel, track))) in
+            body.iter().zip(tracks.iter().enumerate().cycle()).enumerate()
+        {
+            match [Form::HERE.one_step_ago(), Form::HERE].iter().position(|copy| copy == form) {
+                Some(point) if track.column < columns => {
+                    sources[at] = (point * columns + track.column) as u32;
+                }
+                _ => computed.push((at, channel)),
+            }
+        }
+        Self { sources, computed }
+    }
+}
 
 impl Pattern {
     /// Each form that the points of a stream take, with the raw points at which it is taken, its
@@ -41,58 +64,53 @@ impl Pattern {
         stream: &Stream<T>,
         out: &mut [O],
     ) -> Result<bool> {
+        let all_fit = |out: &[O]| out.iter().fold(true, |fit, x| fit & x.widen().is_finite());
         if !self.summed {
-            return self.place(control, stream, O::LARGEST >= T::LARGEST, out);
+            let fits = self.fill(control, stream, out)?;
+            return Ok(fits && (O::LARGEST >= T::LARGEST || all_fit(out)));
         }
         let values = &stream.values[..stream.points * self.columns];
         let mut sums = with_capacity(values.len())?;
         sums.extend(values.iter().map(|value| value.widen()));
         (self.columns..sums.len()).for_each(|at| sums[at] += sums[at - self.columns]);
         let sums = Stream { values: &sums, times: stream.times, points: stream.points };
-        self.place(control, &sums, false, out)
+        Ok(self.fill(control, &sums, out)? && all_fit(out))
     }
 
-    /// `values_fit` says that a copy of a value needs no check.
-    fn place<T: Real, O: Real>(
+    /// Says whether the values that are more than copies fit in `O`.
+    fn fill<T: Real, O: Real>(
         &self,
         control: Control,
         stream: &Stream<T>,
-        values_fit: bool,
         out: &mut [O],
     ) -> Result<bool> {
         let (simd, duration) = (fearless_simd::Fallback::new(), stream.duration());
-        let (columns, mut fits) = (self.columns, true);
-        for start in (0..stream.points).step_by(BLOCK) {
+        let ([head, body, tail], columns, mut fits) = (&self.positions, self.columns, true);
+        let mut compute = |form: &Form, channel: usize, point: usize| {
+            let at = |point: usize| match self.tracks[channel].column {
+                column if column < columns => stream.values[point * columns + column].widen(),
+                _ => stream.between(0, point),
+            };
+            let before = if form.before == 0.0 { 0.0 } else { form.before * at(point - 1) };
+            let value = self.scaled(simd, channel, before + form.at(simd, at(point)), duration);
+            fits &= value.abs() <= O::LARGEST;
+            O::narrow(value)
+        };
+        let (first, rest) = out.split_at_mut(head.len());
+        let (middle, last) = rest.split_at_mut((stream.points - 1) * body.len());
+        for (forms, out, point) in [(head, first, 0), (tail, last, stream.points - 1)] {
+            for ((form, out), channel) in forms.iter().zip(out).zip((0..self.channels()).cycle()) {
+                *out = compute(form, channel, point);
+            }
+        }
+        for (step, out) in middle.chunks_exact_mut(body.len()).enumerate() {
             control.check()?;
-            for (channel, track) in self.tracks.iter().enumerate() {
-                let is_raw = track.column < columns;
-                let at = |point: usize| match is_raw {
-                    true => stream.values[point * columns + track.column].widen(),
-                    false => stream.between(0, point),
-                };
-                for (form, raw, first, stride) in self.placements(stream.points, channel) {
-                    let own = raw.start.max(start)..raw.end.min(start + BLOCK);
-                    if own.is_empty() {
-                        continue;
-                    }
-                    let out = &mut out[first + (own.start - raw.start) * stride..];
-                    let lag =
-                        [Form::HERE, Form::HERE.one_step_ago()].iter().position(|f| *f == form);
-                    if let Some(lag) = lag.filter(|&lag| is_raw && values_fit && lag <= own.start) {
-                        let values = &stream.values[(own.start - lag) * columns + track.column..];
-                        for index in 0..own.len() {
-                            out[index * stride] = O::narrow(values[index * columns].widen());
-                        }
-                        continue;
-                    }
-                    let mut before = own.start.checked_sub(1).map_or(0.0, at);
-                    for (index, here) in own.map(at).enumerate() {
-                        let value = form.before * before + form.at(simd, here);
-                        let value = self.scaled(simd, channel, value, duration);
-                        fits &= value.abs() <= O::LARGEST;
-                        (out[index * stride], before) = (O::narrow(value), here);
-                    }
-                }
+            let raw = &stream.values[step * columns..][..2 * columns];
+            for (out, &source) in out.iter_mut().zip(&self.filling.sources) {
+                *out = O::narrow(raw[source as usize].widen());
+            }
+            for &(at, channel) in &self.filling.computed {
+                out[at] = compute(&body[at], channel, step + 1);
             }
         }
         Ok(fits)
