@@ -45,20 +45,38 @@ fn tick(bencher: Bencher, history: History) {
 
 const KEYS: usize = 500;
 
-/// A tick for each of 500 keys and a read of all rows, at 3 channels and depth 3.
-#[divan::bench(args = [History::Duration(299.0), History::Duration(2999.0), History::Fading(300.0)], sample_count = 4, sample_size = 3000)]
-fn bank(bencher: Bencher, history: History) {
+/// Times batches that come a second apart, each with a read of all rows, at 3 channels and depth 3.
+fn time_bank(bencher: Bencher, history: History, batches: &[Vec<usize>]) {
     let mut bank = LiveBank::new(Transform::signature(3, 3).unwrap(), &[history]).unwrap();
-    let (keys, values) = (Vec::from_iter(0..KEYS), values(97 * 3 * KEYS));
+    let (all, values) = (Vec::from_iter(0..KEYS), values(97 * 3 * KEYS));
     let (mut rows, mut coverage) = (vec![0.0; KEYS * bank.width()], vec![Default::default(); KEYS]);
-    let mut batches = values.chunks(3 * KEYS).cycle().zip(0..);
+    let mut batches = batches.iter().cycle().zip(values.chunks(3 * KEYS).cycle()).zip(0..);
     let mut tick = || {
-        let (points, second) = batches.next().unwrap();
-        bank.update(&keys, points, |_| Stamp::Nanos(second * 1_000_000_000)).unwrap();
-        bank.read(&keys, |_| None, &mut rows, &mut coverage).unwrap();
+        let ((keys, points), second) = batches.next().unwrap();
+        let stamp = |_| Stamp::Nanos(second * 1_000_000_000);
+        bank.update(keys, &points[..3 * keys.len()], stamp).unwrap();
+        bank.read(&all, |_| None, &mut rows, &mut coverage).unwrap();
     };
-    (0..4000).for_each(|_| tick());
+    (0..7000).for_each(|_| tick());
     bencher.bench_local(tick);
+}
+
+/// A tick for each of 500 keys.
+#[divan::bench(args = [History::Duration(299.0), History::Duration(2999.0), History::Fading(300.0)], sample_count = 10, sample_size = 3000)]
+fn bank(bencher: Bencher, history: History) {
+    time_bank(bencher, history, &[Vec::from_iter(0..KEYS)]);
+}
+
+/// So many ticks, for keys that come in no order and may repeat.
+#[divan::bench(args = [20, KEYS], sample_count = 10, sample_size = 3000)]
+fn bank_scattered(bencher: Bencher, ticks: usize) {
+    let keys: Vec<_> =
+        values(1009 * ticks).iter().map(|value| (value.abs() * 1e9) as usize % KEYS).collect();
+    time_bank(
+        bencher,
+        History::Duration(299.0),
+        &Vec::from_iter(keys.chunks(ticks).map(Vec::from)),
+    );
 }
 
 /// What the bank saves: the signatures of 500 windows of 300 points.

@@ -250,6 +250,17 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Asks for the first of so many values. The processor fetches the rest of a long run by itself.
+#[inline(always)]
+pub(crate) fn prefetch_run(values: &[f64], start: usize, count: usize) {
+    const LINES: usize = 6;
+    for group in 0..count.min(128).div_ceil(LINES * LANES) {
+        for line in group * LINES..(group + 1) * LINES {
+            prefetch(values.as_ptr().wrapping_add(start + line * LANES));
+        }
+    }
+}
+
 /// Arithmetic on one stream (`f64`) or on eight ([`Lanes`]), so that a formula is written once.
 pub(crate) trait Lane: Copy + Default + Send + Sync {
     fn splat(value: f64) -> Self;
@@ -321,6 +332,11 @@ pub(crate) mod sealed {
         const LARGEST: f64;
         fn widen(self) -> f64;
         fn narrow(value: f64) -> Self;
+        /// The values themselves, if they need no widening.
+        #[inline(always)]
+        fn as_wide(_: &[Self]) -> Option<&[f64]> {
+            None
+        }
         fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S>;
         /// One register of values.
         fn read<S: Simd>(simd: S, values: &[Self]) -> S::f64s;
@@ -336,6 +352,10 @@ pub(crate) mod sealed {
         #[inline(always)]
         fn narrow(value: f64) -> Self {
             value
+        }
+        #[inline(always)]
+        fn as_wide(values: &[f64]) -> Option<&[f64]> {
+            Some(values)
         }
         #[inline(always)]
         fn load<S: Simd>(simd: S, values: &[Self; LANES]) -> f64x8<S> {

@@ -7,6 +7,17 @@ use fearless_simd::Simd;
 use crate::simd::Lane;
 use crate::words::{Levels, Shape};
 
+/// [`Levels::each`], in the form of the loop that it is.
+macro_rules! levels {
+    ($shape:ident, for $length:ident in $lengths:expr => $body:block) => {
+        $shape.each(
+            $lengths,
+            #[inline(always)]
+            |$length| $body,
+        )
+    };
+}
+
 /// The end of a path at which something is attached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
@@ -85,12 +96,12 @@ pub(crate) fn add_product<S: Simd, L: Lane>(
     b: &[L],
     out: &mut [L],
 ) {
-    for level in 2..=shape.depth() {
-        for cut in 1..level {
+    levels!(shape, for level in 2..shape.depth() + 1 => {
+        levels!(shape, for cut in 1..level => {
             let factors = ([&a[shape.level(cut)]], [&b[shape.level(level - cut)]]);
             add_outer(simd, &mut out[shape.level(level)], None, factors);
-        }
-    }
+        });
+    });
 }
 
 /// The scratch that [`attach_segments`] needs.
@@ -119,7 +130,7 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
         let (step, top) = (&steps[k * channels..][..channels], &mut tops[k * widest..][..widest]);
         // Each level's sums alternate between two buffers. The top level's must end in `top`,
         // so the lower ones make do with the two halves of `spare`.
-        for level in (2..depth + 1).rev() {
+        levels!(shape, for level in (2..depth + 1).rev() => {
             let (mut sum, mut next) = match (level == depth, depth % 2) {
                 (true, 0) => (&mut *top, &mut *spare),
                 (true, _) => (&mut *spare, &mut *top),
@@ -130,7 +141,7 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
                 *sum = step.mul_add(simd, share, first);
             }
             let mut length = channels;
-            for inner in 2..level {
+            levels!(shape, for inner in 2..level => {
                 let share = L::splat(RECIPROCALS[level - inner + 1]);
                 for (scaled, &step) in scaled.iter_mut().zip(step) {
                     *scaled = step.mul(simd, share);
@@ -139,12 +150,12 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
                 add_outer(simd, next, Some(&signature[shape.level(inner)]), factors);
                 std::mem::swap(&mut sum, &mut next);
                 length *= channels;
-            }
+            });
             if level < depth {
                 let factors = side.order([&sum[..length]], [step]);
                 add_outer(simd, &mut signature[shape.level(level)], None, factors);
             }
-        }
+        });
         for (first, &step) in signature.iter_mut().zip(step) {
             *first = first.add(simd, step);
         }

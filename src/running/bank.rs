@@ -1,15 +1,19 @@
 //! Running signatures for many keys.
 
 use std::hash::Hash;
+use std::iter::repeat_n;
 
-use indexmap::IndexMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
 use super::follower::{Coverage, Follower};
-use super::{History, Stamp, check_points};
+use super::{History, Stamp, all_finite, check_points};
 use crate::control::Control;
+use crate::engine::Output;
 use crate::engine::summaries::Workspace;
 use crate::engine::summaries::writer::Writer;
-use crate::error::{Error, Result, check_length, check_positive, reserve, with_capacity};
+use crate::error::{Error, Result, check_length, check_positive, push, reserve, with_capacity};
+use crate::simd::{SimdLevel, with_simd};
 use crate::transform::Transform;
 
 /// How many keys ahead a read asks for memory.
@@ -19,7 +23,8 @@ const AHEAD: usize = 4;
 ///
 /// One call adds a batch of ticks, and one reads a row for each key at any time from its latest tick
 /// on. A key is new at its first tick. Reading changes no later value, and neither does a refused
-/// batch. Costs are those of a [`RunningSignature`](crate::RunningSignature).
+/// batch. Costs are those of a [`RunningSignature`](crate::RunningSignature), but trailing windows
+/// leave their arithmetic to the reads, so ticks that no read covers are only stored.
 ///
 /// ```
 /// use streamsig::{History, LiveBank, Stamp, Transform};
@@ -39,8 +44,9 @@ const AHEAD: usize = 4;
 pub struct LiveBank<K> {
     pub(crate) transform: Transform,
     pub(crate) histories: Vec<History>,
-    /// For each key, a follower for each history.
-    members: IndexMap<K, Box<[Follower]>>,
+    members: IndexSet<K, RandomState>,
+    /// For each member, one for each history.
+    followers: Vec<Follower>,
     workspace: Workspace,
     /// For the batch at hand: each tick's member and position, sorted, and the logarithms.
     order: Vec<(usize, usize)>,
@@ -62,7 +68,8 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
                 .collect::<Result<_>>()?,
             workspace: Workspace::new(engine)?,
             transform,
-            members: IndexMap::new(),
+            members: IndexSet::default(),
+            followers: Vec::new(),
             order: Vec::new(),
             logged: Vec::new(),
         })
@@ -76,12 +83,16 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
 
     /// The keys, in the order of their first ticks.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &K> {
-        self.members.keys()
+        self.members.iter()
     }
 
     /// Keeps only the keys that pass `test`, and frees the memory of the others.
     pub fn retain(&mut self, mut test: impl FnMut(&K) -> bool) {
-        self.members.retain(|key, _| test(key));
+        let passed: Vec<_> = self.members.iter().map(&mut test).collect();
+        let mut members = passed.iter();
+        self.members.retain(|_| members.next() == Some(&true));
+        let mut followers = passed.iter().flat_map(|passed| repeat_n(passed, self.histories.len()));
+        self.followers.retain(|_| followers.next() == Some(&true));
     }
 
     /// Adds a batch of ticks, all or none: a key and a point for each, with its stamp. The ticks of
@@ -100,12 +111,16 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         check_length("points", points.len(), keys.len().saturating_mul(columns))?;
         let has_times = (0..keys.len()).any(|tick| stamp(tick) != Stamp::None);
         check_points(&self.transform.engine.chain, points, has_times)?;
-        self.prepare(keys, points, &stamp).inspect_err(|_| self.members.truncate(known))?;
+        self.prepare(keys, points, &stamp).inspect_err(|_| {
+            self.members.truncate(known);
+            self.followers.truncate(known * self.histories.len());
+        })?;
 
         let points = if self.logged.is_empty() { points } else { &self.logged };
         let mut summarizer = self.workspace.on(&self.transform.engine);
         for ticks in self.order.chunk_by(|a, b| a.0 == b.0) {
-            for (follower, &history) in self.members[ticks[0].0].iter_mut().zip(&self.histories) {
+            let followers = &mut self.followers[ticks[0].0 * self.histories.len()..];
+            for (follower, &history) in followers.iter_mut().zip(&self.histories) {
                 for &(_, tick) in ticks {
                     follower.push(
                         &mut summarizer,
@@ -139,11 +154,7 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         for (tick, key) in keys.iter().enumerate() {
             let member = match self.find(key, &mut next) {
                 Some(member) => member,
-                None => {
-                    let followers =
-                        self.histories.iter().map(|_| Follower::new(self.workspace.size));
-                    self.members.insert_full(key.clone(), followers.collect::<Result<_>>()?).0
-                }
+                None => self.admit(key.clone())?,
             };
             self.order.push((member, tick));
         }
@@ -151,7 +162,9 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         let (chain, columns) = (&self.transform.engine.chain, self.transform.channels());
         for ticks in self.order.chunk_by(|a, b| a.0 == b.0) {
             let (followers, stamp) =
-                (&mut self.members[ticks[0].0], |at: usize| stamp(ticks[at].1));
+                (&mut self.followers[ticks[0].0 * self.histories.len()..], |at: usize| {
+                    stamp(ticks[at].1)
+                });
             followers[0].check(ticks.len(), stamp).map_err(|error| match error {
                 Error::TimeOrder { stream, point } => {
                     Error::TimeOrder { stream, point: ticks[point].1 }
@@ -159,6 +172,7 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
                 other => other,
             })?;
             for (follower, &history) in followers.iter_mut().zip(&self.histories) {
+                follower.expect_tick(columns);
                 follower.reserve((history, columns), ticks.len(), stamp)?;
             }
         }
@@ -170,10 +184,19 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         Ok(())
     }
 
+    /// Adds a key with no ticks, and gives its position.
+    #[cold]
+    fn admit(&mut self, key: K) -> Result<usize> {
+        for _ in &self.histories {
+            push(&mut self.followers, Follower::new(self.workspace.size)?)?;
+        }
+        Ok(self.members.insert_full(key).0)
+    }
+
     /// The position of a key. Keys often come in the bank's own order, so `next` is tried first.
-    #[inline]
+    #[inline(always)]
     fn find(&self, key: &K, next: &mut usize) -> Option<usize> {
-        let expected = self.members.get_index(*next).is_some_and(|(other, _)| other == key);
+        let expected = self.members.get_index(*next) == Some(key);
         let member = if expected { *next } else { self.members.get_index_of(key)? };
         *next = member + 1;
         Some(member)
@@ -198,54 +221,72 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         check_length("coverage", coverage.len(), keys.len().saturating_mul(histories))?;
         let (mut members, mut next) = (with_capacity(keys.len())?, 0);
         members.extend(keys.iter().map(|key| self.find(key, &mut next)));
-        let mut writer = Writer::new(&self.transform.engine, &self.workspace, Control::INLINE)?;
-        let mut summarizer = self.workspace.on(&self.transform.engine);
-        let outputs = rows.chunks_exact_mut(width).zip(coverage.chunks_exact_mut(histories));
-        for (stream, (row, coverage)) in outputs.enumerate() {
+        let (engine, size) = (&*self.transform.engine, self.workspace.size);
+        // A signature is its own row, so it needs only to be checked.
+        let is_row = matches!(engine.output, Output::Signature(_)) && histories * size == width;
+        let writer = (!is_row).then(|| Writer::new(engine, &self.workspace, Control::INLINE));
+        let (mut writer, mut summarizer) = (writer.transpose()?, self.workspace.on(engine));
+        let mut outputs = rows.chunks_exact_mut(width / histories).zip(coverage);
+        for (stream, &member) in members.iter().enumerate() {
             if let Some(&Some(later)) = members.get(stream + AHEAD) {
-                self.members[later].iter().for_each(Follower::prefetch);
+                let followers = &self.followers[later * histories..][..histories];
+                followers.iter().for_each(Follower::expect_read);
             }
-            let Some(member) = members[stream] else {
-                row.fill(0.0);
-                coverage.fill(Coverage::default());
-                continue;
-            };
-            let followers = self.members[member].iter_mut().zip(&self.histories);
-            let outputs = row.chunks_exact_mut(width / histories).zip(coverage);
-            for ((follower, &history), (row, coverage)) in followers.zip(outputs) {
-                let summarized =
-                    follower.summarize(&mut summarizer, (history, at(stream)), writer.summary());
-                *coverage = summarized.map_err(|error| match error {
-                    Error::Forgotten { .. } => Error::Forgotten { stream },
+            for (index, (row, coverage)) in outputs.by_ref().take(histories).enumerate() {
+                let Some(member) = member else {
+                    row.fill(0.0);
+                    *coverage = Coverage::default();
+                    continue;
+                };
+                let follower = &mut self.followers[member * histories + index];
+                let query = (self.histories[index], at(stream));
+                let summary = writer.as_mut().map_or(&mut *row, Writer::summary);
+                *coverage = match follower.summarize(&mut summarizer, query, summary) {
+                    Err(Error::Forgotten { .. }) => Err(Error::Forgotten { stream }),
                     other => other,
-                })?;
-                writer.write(stream, row)?;
+                }?;
+                if let Some(writer) = &mut writer {
+                    writer.write(stream, row)?;
+                }
             }
         }
-        writer.flush()
+        writer
+            .map(|mut writer| writer.flush())
+            .unwrap_or_else(|| check_rows(engine.level, rows, width))
     }
+}
+
+/// Refuses the first of some rows that has overflowed.
+fn check_rows(level: SimdLevel, rows: &[f64], width: usize) -> Result<()> {
+    if with_simd!(level, _simd => all_finite(rows)) {
+        return Ok(());
+    }
+    Err(Error::Overflow { stream: rows.chunks(width).take_while(|row| all_finite(row)).count() })
 }
 
 #[cfg(any(feature = "python", feature = "serde"))]
 impl<K: Clone + Eq + Hash> LiveBank<K> {
     /// Each key, with its state under each history.
     pub(crate) fn states(&self) -> impl Iterator<Item = (&K, Vec<super::state::State>)> {
-        self.members.iter().map(|(key, followers)| {
-            let followers = followers.iter().zip(&self.histories);
-            let state = |(follower, &history): (&Follower, _)| {
-                follower.state(history, self.transform.channels())
-            };
-            (key, followers.map(state).collect())
-        })
+        self.members.iter().zip(self.followers.chunks(self.histories.len())).map(
+            |(key, followers)| {
+                let followers = followers.iter().zip(&self.histories);
+                let state = |(follower, &history): (&Follower, _)| {
+                    follower.state(history, self.transform.channels())
+                };
+                (key, followers.map(state).collect())
+            },
+        )
     }
 
     pub(crate) fn restore(&mut self, key: K, states: Vec<super::state::State>) -> Result<()> {
         check_length("states", states.len(), self.histories.len())?;
+        let member = self.members.get_index_of(&key).map_or_else(|| self.admit(key), Ok)?;
         let mut summarizer = self.workspace.on(&self.transform.engine);
-        let states = states.into_iter().zip(&self.histories);
-        let followers =
-            states.map(|(state, &history)| Follower::restored(&mut summarizer, history, state));
-        self.members.insert(key, followers.collect::<Result<_>>()?);
+        let followers = self.followers[member * states.len()..].iter_mut().zip(&self.histories);
+        for ((follower, &history), state) in followers.zip(states) {
+            *follower = Follower::restored(&mut summarizer, history, state)?;
+        }
         Ok(())
     }
 }

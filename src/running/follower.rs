@@ -2,13 +2,15 @@
 //!
 //! A trailing window is a *suffix*, from its first point to the *anchor*, times the summary of what
 //! came after the anchor. When the window's start passes the anchor, the anchor moves to the latest
-//! point, and the next read works out new suffixes. Nothing is ever divided out.
+//! point. Nothing is ever divided out. Both factors can wait for the read that needs them, and take
+//! the same steps whenever it comes.
 
-use super::suffixes::Suffixes;
+use super::suffixes::{Suffixes, Tape};
 use super::{History, Stamp};
 use crate::algebra::tensor::Side;
 use crate::engine::summaries::{Summarizer, decay};
 use crate::error::{Error, Result, reserve, zeros};
+use crate::simd::{prefetch, prefetch_run};
 use crate::streams::window::ExactTimes;
 
 /// Without a bound, only these points are kept: the first, the last before the latest time, and the latest.
@@ -43,7 +45,9 @@ pub(super) struct Follower {
     pub count: u64,
     pub ties: u64,
     /// Two summaries since the anchor: to the latest point, and to the last before the latest time.
-    pub recent: Vec<f64>,
+    pub recent: [Box<[f64]>; 2],
+    /// In a trailing window, the steps that each of those has taken so far.
+    taken: [usize; 2],
     /// Those that end at the anchor and, for reads of a window that has passed it, at the latest point.
     suffixes: Suffixes,
     ahead: Suffixes,
@@ -51,13 +55,14 @@ pub(super) struct Follower {
 
 impl Follower {
     pub fn new(size: usize) -> Result<Self> {
-        Ok(Self { recent: zeros(2 * size)?, ..Self::default() })
+        Ok(Self { recent: [zeros(size)?.into(), zeros(size)?.into()], ..Self::default() })
     }
 
     pub fn reset(&mut self) {
         self.points.clear();
         self.stamps.clear();
-        self.recent.fill(0.0);
+        self.recent.iter_mut().for_each(|summary| summary.fill(0.0));
+        self.taken = [0; 2];
         self.suffixes.clear();
         self.ahead.clear();
         (self.oldest, self.anchor, self.count, self.ties) = (0, 0, 0, 0);
@@ -66,7 +71,7 @@ impl Follower {
     /// The number of values that it holds.
     #[cfg(feature = "python")]
     pub fn held(&self) -> usize {
-        self.points.len() + self.recent.len()
+        self.points.len() + 2 * self.recent[0].len()
     }
 
     /// A clone, or an error where [`Clone`] would abort for want of memory.
@@ -80,7 +85,7 @@ impl Follower {
         Ok(Self {
             points: copy(&self.points)?,
             stamps: copy(&self.stamps)?,
-            recent: copy(&self.recent)?,
+            recent: [copy(&self.recent[0])?.into(), copy(&self.recent[1])?.into()],
             suffixes: Suffixes::default(),
             ahead: Suffixes::default(),
             ..*self
@@ -88,7 +93,7 @@ impl Follower {
     }
 
     /// Refuses stamps that cannot come next, naming a point by its place among them.
-    #[inline]
+    #[inline(always)]
     pub fn check(&self, count: usize, stamp: impl Fn(usize) -> Stamp) -> Result<()> {
         let mut latest = self.stamps.last().copied();
         let mut timed = latest.map(|_| self.timed);
@@ -112,18 +117,28 @@ impl Follower {
     }
 
     /// Gets all the memory that `count` more points need, so that none can fail half-way.
-    #[inline]
+    #[inline(always)]
     pub fn reserve(
         &mut self,
         (history, columns): (History, usize),
         count: usize,
         stamp: impl Fn(usize) -> Stamp,
     ) -> Result<()> {
-        let (held, mut most_points) = (self.stamps.len(), KEPT + 1);
-        let spare = (self.stamps.capacity() - held).min(count + KEPT);
-        if spare == count + KEPT && self.points.capacity() >= (held + spare) * columns {
+        let most = if history.is_bounded() { self.stamps.len() + count } else { KEPT };
+        if most <= self.stamps.capacity() && most * columns <= self.points.capacity() {
             return Ok(());
         }
+        self.grow((history, columns), count, stamp)
+    }
+
+    #[inline(never)]
+    fn grow(
+        &mut self,
+        (history, columns): (History, usize),
+        count: usize,
+        stamp: impl Fn(usize) -> Stamp,
+    ) -> Result<()> {
+        let (held, mut most_points) = (self.stamps.len(), KEPT);
         if history.is_bounded() {
             let stamp_at = |at: usize| match at.checked_sub(held) {
                 None => self.stamps[at],
@@ -145,7 +160,7 @@ impl Follower {
     }
 
     /// Adds a point that has been checked and reserved for.
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         summarizer: &mut Summarizer,
@@ -153,44 +168,65 @@ impl Follower {
         point: &[f64],
         stamp: Stamp,
     ) {
+        let latest = self.stamps.last().copied();
         self.timed = stamp != Stamp::None;
-        let stamp = stamp.numbered(self.stamps.last(), 0);
-        let elapsed = self.stamps.last().map_or(0.0, |latest| latest.until(stamp));
-        let (size, columns) = (summarizer.work.size, point.len());
+        let stamp = stamp.numbered(latest.as_ref(), 0);
+        let Some(latest) = latest else { return self.start(history, point, stamp) };
+        let elapsed = latest.until(stamp);
+        self.count += 1;
+        self.ties = if elapsed > 0.0 { 1 } else { self.ties + self.ties.min(1) };
+        if history.is_bounded() {
+            self.slide(history, point, stamp);
+        } else {
+            self.accumulate(summarizer, history, (point, stamp), elapsed);
+        }
+    }
+
+    #[inline(always)]
+    fn slide(&mut self, history: History, point: &[f64], stamp: Stamp) {
         self.ahead.clear();
         self.oldest = history.oldest(self.oldest..self.stamps.len(), |at| self.stamps[at], stamp);
         if self.oldest + history.skipped() > self.anchor {
-            self.move_anchor(columns, history.skipped());
+            self.move_anchor(point.len(), history.skipped());
         }
-        let (recent, earlier) = self.recent.split_at_mut(size);
-        if elapsed > 0.0 {
-            earlier.copy_from_slice(recent);
+        self.stamps.push(stamp);
+        self.points.extend_from_slice(point);
+    }
+
+    #[inline(always)]
+    fn accumulate(
+        &mut self,
+        summarizer: &mut Summarizer,
+        history: History,
+        (point, stamp): (&[f64], Stamp),
+        elapsed: f64,
+    ) {
+        let (before, latest) = self.points[point.len()..].split_at_mut(point.len());
+        let [recent, earlier] = &mut self.recent;
+        let from = (elapsed > 0.0).then(|| {
+            std::mem::swap(recent, earlier);
+            before.copy_from_slice(latest);
+            self.stamps[1] = self.stamps[2];
+            &**earlier
+        });
+        let ends = [&*latest, point];
+        match history {
+            History::Fading(half_life) => {
+                summarizer.fading_step(decay(elapsed, half_life), (ends, elapsed), from, recent)
+            }
+            _ => summarizer.step(Side::Back, (ends, || elapsed), from, recent),
         }
-        self.ties = if elapsed > 0.0 || self.count == 0 { 1 } else { self.ties + self.ties.min(1) };
-        let copies = if self.count == 0 && !history.is_bounded() { KEPT } else { 1 };
-        for _ in 0..copies {
+        latest.copy_from_slice(point);
+        self.stamps[2] = stamp;
+    }
+
+    #[cold]
+    fn start(&mut self, history: History, point: &[f64], stamp: Stamp) {
+        for _ in 0..if history.is_bounded() { 1 } else { KEPT } {
             self.points.extend_from_slice(point);
             self.stamps.push(stamp);
         }
-        self.count += 1;
-        let latest = self.stamps.len() - 1;
-        if self.count == 1 || latest <= self.anchor {
-            return;
-        }
-        let step = &self.points[(latest - 1) * columns..];
-        match history {
-            History::Fading(half_life) => {
-                summarizer.fading_step(decay(elapsed, half_life), (step, elapsed), recent)
-            }
-            _ => summarizer.step(Side::Back, step, elapsed, recent),
-        }
-        if !history.is_bounded() {
-            let replaced = if elapsed > 0.0 { 1 } else { 2 };
-            self.points.copy_within((replaced + 1) * columns.., replaced * columns);
-            self.points.truncate(KEPT * columns);
-            (self.stamps[1], self.stamps[2]) = (self.stamps[3 - replaced], stamp);
-            self.stamps.truncate(KEPT);
-        }
+        (self.anchor, self.count, self.ties) = (history.skipped(), 1, 1);
     }
 
     #[inline(never)]
@@ -198,20 +234,48 @@ impl Follower {
         self.points.drain(..self.oldest * columns);
         self.stamps.drain(..self.oldest);
         (self.oldest, self.anchor) = (0, self.stamps.len().saturating_sub(1).max(skipped));
-        self.recent.fill(0.0);
+        for (summary, taken) in self.recent.iter_mut().zip(&mut self.taken) {
+            if std::mem::take(taken) > 0 {
+                summary.fill(0.0);
+            }
+        }
         self.suffixes.clear();
+    }
+
+    /// Asks for the memory that the next tick will need. Among many keys, the processor cannot
+    /// foresee it.
+    #[inline(always)]
+    pub fn expect_tick(&self, columns: usize) {
+        prefetch(self.points.as_ptr_range().end.wrapping_add(columns - 1));
+        prefetch(self.stamps.as_ptr_range().end);
+        prefetch(self.stamps.as_ptr().wrapping_add(self.oldest + 1));
+        prefetch(self.stamps.as_ptr().wrapping_add(self.oldest + 2));
     }
 
     /// Asks for the memory that the next read will need.
     #[inline(always)]
-    pub fn prefetch(&self) {
+    pub fn expect_read(&self) {
+        prefetch_run(&self.recent[0], 0, self.recent[0].len());
         if self.anchor > self.oldest {
-            self.suffixes.prefetch(self.anchor - self.oldest, self.recent.len() / 2);
+            self.suffixes.prefetch(self.anchor - self.oldest, self.recent[0].len());
+        }
+    }
+
+    /// Brings up to date the recent summary that leaves out so many ties, which are none or all.
+    #[inline(always)]
+    pub fn catch_up(&mut self, summarizer: &mut Summarizer, history: History, left_out: usize) {
+        if !history.is_bounded() {
+            return;
+        }
+        let (which, tape) = (left_out.min(1), Tape { points: &self.points, stamps: &self.stamps });
+        for point in self.anchor + self.taken[which]..self.stamps.len() - 1 - left_out {
+            tape.attach(summarizer, (Side::Back, point), None, &mut self.recent[which]);
+            self.taken[which] += 1;
         }
     }
 
     /// Writes the finished summary at a time, from strictly earlier points, or else at the latest point.
-    #[inline]
+    #[inline(always)]
     pub fn summarize(
         &mut self,
         summarizer: &mut Summarizer,
@@ -222,7 +286,6 @@ impl Follower {
             out.fill(0.0);
             return Ok(Coverage::default());
         };
-        let (size, columns) = (summarizer.work.size, summarizer.pattern.columns);
         let oldest = match at {
             Some(at) if !matches!(history, History::Points(_)) => {
                 history.oldest(self.oldest..last + 1, |point| self.stamps[point], at)
@@ -230,34 +293,49 @@ impl Follower {
             _ => self.oldest,
         };
         let start = (oldest + history.skipped()).min(last);
-        let recent = &self.recent[left_out.min(1) as usize * size..][..size];
-        let tape = |end: usize| (&self.points[..], &self.stamps[..=end]);
+        if start <= self.anchor {
+            self.catch_up(summarizer, history, left_out as usize);
+        }
+        let tape = Tape { points: &self.points, stamps: &self.stamps };
+        let recent = &self.recent[usize::from(left_out > 0)];
         if start == last {
             out.fill(0.0);
         } else if start > self.anchor {
-            out.copy_from_slice(self.ahead.get(summarizer, tape(last), last - start)?);
+            out.copy_from_slice(self.ahead.get(summarizer, tape, start..last)?);
         } else if start == self.anchor {
             out.copy_from_slice(recent);
         } else {
-            let suffix = self.suffixes.get(summarizer, tape(self.anchor), self.anchor - start)?;
+            let suffix = self.suffixes.get(summarizer, tape, start..self.anchor)?;
             summarizer.join((suffix, recent), out);
         }
 
-        let between = |early: usize, late: usize| self.stamps[early].until(self.stamps[late]);
-        let ends = [&self.points[oldest * columns..], &self.points[last * columns..]];
-        match history {
-            History::Fading(half_life) => summarizer.fade(decay(lag, half_life), out),
-            History::Exact(duration) => {
-                let times =
-                    ExactTimes::new(duration, between(oldest, start), between(start, last), lag);
-                summarizer.cut_and_hold((start > oldest).then_some(ends[0]), times, out);
-                summarizer.finish(ends, times.whole, out);
-            }
-            _ => summarizer.finish(ends, between(oldest, last), out),
+        if let History::Fading(half_life) = history {
+            summarizer.fade(decay(lag, half_life), out);
+        } else if summarizer.work.finishes {
+            self.finish(summarizer, (history, lag), [oldest, start, last], out);
         }
         let points =
             if history.is_bounded() { (last + 1 - oldest) as u64 } else { self.count - left_out };
         Ok(Coverage { points, latest: self.stamps[last] })
+    }
+
+    /// Gives a summary its ends. It covers the points from `start`, and its window those from `oldest`.
+    #[inline(never)]
+    fn finish(
+        &self,
+        summarizer: &mut Summarizer,
+        (history, lag): (History, f64),
+        [oldest, start, last]: [usize; 3],
+        out: &mut [f64],
+    ) {
+        let between = |early: usize, late: usize| self.stamps[early].until(self.stamps[late]);
+        let ends = [oldest, last].map(|point| &self.points[point * summarizer.pattern.columns..]);
+        let History::Exact(duration) = history else {
+            return summarizer.finish(ends, between(oldest, last), out);
+        };
+        let times = ExactTimes::new(duration, between(oldest, start), between(start, last), lag);
+        summarizer.cut_and_hold((start > oldest).then_some(ends[0]), times, out);
+        summarizer.finish(ends, times.whole, out);
     }
 
     /// The last point that a read sees, if any, how many later ones it leaves out, and its age.

@@ -47,6 +47,17 @@ pub struct RunningSignature {
     row: Vec<f64>,
 }
 
+/// Without a branch or a comparison, so that the loop fills the vectors.
+#[inline(always)]
+fn all_finite(values: &[f64]) -> bool {
+    // One more than the largest exponent carries into the sign.
+    let mut carries = 0;
+    for value in values {
+        carries |= value.abs().to_bits() + (1 << 52);
+    }
+    carries >> 63 == 0
+}
+
 /// Refuses values that no stream can take, as those of stream 0.
 fn check_points(chain: &Chain, points: &[f64], has_times: bool) -> Result<()> {
     let columns = chain.raw_channels();
@@ -54,7 +65,7 @@ fn check_points(chain: &Chain, points: &[f64], has_times: bool) -> Result<()> {
         return check_length("point", points.len() % columns, columns);
     }
     chain.check(columns, has_times)?;
-    if !points.iter().fold(true, |finite, value| finite & value.is_finite()) {
+    if !all_finite(points) {
         Streams::single(points, columns)?.check_finite()?;
     }
     if chain.logged.is_empty() { Ok(()) } else { chain.check_logs(0, points) }
@@ -129,6 +140,8 @@ impl RunningSignature {
                 point = &self.point;
             }
             self.follower.push(&mut summarizer, self.history, point, stamp(index));
+            // A long update can be stopped, and the read after it cannot.
+            self.follower.catch_up(&mut summarizer, self.history, 0);
         }
         Ok(())
     }

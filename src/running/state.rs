@@ -30,7 +30,7 @@ impl Follower {
             points: self.points[self.oldest * columns..].to_vec(),
             stamps: self.stamps[self.oldest..].to_vec(),
             timed: self.timed,
-            recent: if history.is_bounded() { Vec::new() } else { self.recent.clone() },
+            recent: if history.is_bounded() { Vec::new() } else { self.recent.concat() },
             counts: (self.count, self.ties),
             sums: Vec::new(),
         }
@@ -62,7 +62,10 @@ impl Follower {
                 return Err(Error::argument("counts", "do not fit the stored points"));
             }
             (follower.points, follower.stamps) = (state.points, state.stamps);
-            (follower.recent, (follower.count, follower.ties)) = (state.recent, state.counts);
+            (follower.count, follower.ties) = state.counts;
+            for (own, stored) in follower.recent.iter_mut().zip(state.recent.chunks(size)) {
+                own.copy_from_slice(stored);
+            }
         }
         follower.timed = state.timed;
         Ok(follower)

@@ -131,13 +131,24 @@ impl Pattern {
 
     /// The increment of each column from the first of `points` to the second.
     #[inline(always)]
-    pub fn increments<T: Real>(
+    pub fn increments<T: Real>(&self, points: &[T], elapsed: f64, take: impl FnMut(usize, f64)) {
+        self.increments_between(self.step_ends(points), elapsed, take);
+    }
+
+    /// The first two of `points`.
+    #[inline(always)]
+    pub fn step_ends<'a, T>(&self, points: &'a [T]) -> [&'a [T]; 2] {
+        points[..2 * self.columns].split_at(self.columns).into()
+    }
+
+    /// [`Self::increments`] for two points that lie apart.
+    #[inline(always)]
+    pub fn increments_between<T: Real>(
         &self,
-        points: &[T],
+        [before, here]: [&[T]; 2],
         elapsed: f64,
         mut take: impl FnMut(usize, f64),
     ) {
-        let (before, here) = points[..2 * self.columns].split_at(self.columns);
         for (column, (before, here)) in before.iter().zip(here).enumerate() {
             take(column, if self.summed { here.widen() } else { here.widen() - before.widen() });
         }

@@ -85,6 +85,14 @@ pub(crate) trait Levels {
     fn depth(&self) -> usize;
     /// The columns of the words of this length.
     fn level(&self, length: usize) -> Range<usize>;
+
+    /// A loop over fewer lengths than the depth, which a constant shape can spell out.
+    #[inline(always)]
+    fn each(&self, lengths: impl Iterator<Item = usize>, mut visit: impl FnMut(usize)) {
+        for length in lengths {
+            visit(length);
+        }
+    }
 }
 
 impl Levels for Shape {

@@ -13,7 +13,8 @@ use crate::engine::summaries::writer::Writer;
 use crate::engine::summaries::{Summarizer, Workspace, decay, fade_root};
 use crate::engine::{Engine, Output};
 use crate::error::{Error, Result, with_capacity, zeros};
-use crate::simd::{LANES, Real, with_simd};
+use crate::simd::{LANES, Real, SimdLevel, with_simd};
+use crate::streams::times::NANOS_PER_SECOND;
 use crate::streams::{Slice, Stream, Streams, Times};
 
 /// Short segments fill the lanes, and a batch of them stays in the cache.
@@ -99,6 +100,37 @@ fn halved(times: f64) -> f64 {
     series * f64::from_bits(whole.to_bits().wrapping_add(1023) << 52)
 }
 
+/// The time from each point of a segment to its last.
+fn write_ages<T: Real>(level: SimdLevel, segment: &Stream<T>, ages: &mut [f64]) {
+    let last = ages.len() - 1;
+    let Some(Times::Nanos(times)) = segment.times else {
+        return ages.iter_mut().enumerate().for_each(|(at, age)| *age = segment.between(at, last));
+    };
+    // Times in order need no check for overflow, and without that the loop fills the vectors.
+    let latest = times[last];
+    with_simd!(level, _simd => {
+        for (age, &time) in ages.iter_mut().zip(times) {
+            *age = latest.wrapping_sub(time) as u64 as f64 / NANOS_PER_SECOND;
+        }
+    });
+}
+
+/// The steps between some points, or else those points but the first, each times its weight.
+#[inline(always)]
+fn write_steps<T: Real>(
+    (points, weights, summed): (&[T], &[f64], bool),
+    columns: usize,
+    steps: &mut [f64],
+) {
+    let earlier = if summed { 0.0 } else { 1.0 };
+    let ends = points.chunks_exact(columns).zip(points[columns..].chunks_exact(columns));
+    for ((step, (before, here)), weight) in steps.chunks_exact_mut(columns).zip(ends).zip(weights) {
+        for column in 0..columns {
+            step[column] = (here[column].widen() - earlier * before[column].widen()) * weight;
+        }
+    }
+}
+
 /// Segments with their steps weighted, and scaled too under `Scale`.
 pub(crate) struct Weighted {
     /// For each segment, a point that is ignored and then its steps.
@@ -164,9 +196,7 @@ impl Weighted {
         let (first, last) = (self.offsets[self.offsets.len() - 1], segment.points - 1);
         self.offsets.push(first + segment.points);
         let weights = &mut self.weights[first..][..segment.points];
-        for (point, age) in weights.iter_mut().enumerate() {
-            *age = segment.between(point, last);
-        }
+        write_ages(call.engine.level, &segment, weights);
         weights[0] = decay(weights[0], half_life);
         with_simd!(call.engine.level, _simd => {
             for weight in &mut weights[1..] {
@@ -174,14 +204,14 @@ impl Weighted {
             }
         });
         let steps = &mut self.steps[(first + 1) * columns..][..last * columns];
-        let earlier = if pattern.summed { 0.0 } else { 1.0 };
-        for ((step, before), here) in
-            steps.iter_mut().zip(segment.values).zip(&segment.values[columns..])
-        {
-            *step = here.widen() - earlier * before.widen();
-        }
-        for (step, weight) in steps.chunks_exact_mut(columns).zip(&weights[1..]) {
-            step.iter_mut().for_each(|moved| *moved *= weight);
+        // A loop over few channels costs more than its body, unless it is unrolled.
+        let weighed = (segment.values, &weights[1..], pattern.summed);
+        match columns {
+            1 => write_steps(weighed, 1, steps),
+            2 => write_steps(weighed, 2, steps),
+            3 => write_steps(weighed, 3, steps),
+            4 => write_steps(weighed, 4, steps),
+            _ => write_steps(weighed, columns, steps),
         }
         if let Some(clock) = self.clock.get_mut(first..=first + last) {
             for point in 1..=last {
@@ -298,7 +328,8 @@ impl<T: Real> Call<'_, T> {
                     let points = &history.values[(point - 1) * self.streams.channels()..];
                     summarizer.fading_step(
                         decay(elapsed, half_life),
-                        (points, elapsed),
+                        (summarizer.pattern.step_ends(points), elapsed),
+                        None,
                         &mut summary,
                     );
                 }

@@ -116,11 +116,12 @@ impl<T: Real> Call<'_, T> {
         let mut sums = vec![0.0; summarizer.work.size - width];
         anchored(jobs, |anchor, group| {
             let values = self.streams.get(self.streams.whole(group[0].slice.stream)).values;
+            let ends = |step| summarizer.pattern.step_ends(&values[step * columns..]);
             let mut extend = |restart: bool, steps: Range<usize>, job: &mut Job<&mut [f64]>| {
                 if restart {
                     sums.fill(0.0);
                 }
-                steps.for_each(|step| summarizer.tally(&values[step * columns..], &mut sums));
+                steps.for_each(|step| summarizer.tally(ends(step), &mut sums));
                 job.row[width..].iter_mut().zip(&sums).for_each(|(total, sum)| *total += sum);
             };
             let (mut start, mut end) = (anchor, anchor);

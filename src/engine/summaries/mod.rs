@@ -12,7 +12,7 @@ mod unrolled;
 pub(crate) mod writer;
 
 use fearless_simd::Fallback;
-use unrolled::Unrolled;
+use unrolled::{ORIGIN, Unrolled};
 
 use crate::algebra::tensor::Side;
 use crate::engine::Engine;
@@ -52,6 +52,10 @@ pub(crate) struct Workspace {
     unrolled: Option<Unrolled>,
     /// Whether each raw step is its own embedded step.
     is_plain: bool,
+    /// Whether a raw step goes straight to the unrolled formula, and is all that a summary takes.
+    direct: Option<Unrolled>,
+    /// Whether [`Summarizer::finish`] has anything to do.
+    pub finishes: bool,
     /// A value for each raw channel and the clock: the moves of a step, and factors.
     moves: Vec<f64>,
     factors: Vec<f64>,
@@ -66,12 +70,16 @@ impl Workspace {
         let (columns, width) = (pattern.columns, space.width());
         let squares = if engine.chain.scaling.is_some() { columns } else { 0 };
         let sums = if pattern.summed && pattern.steps(Part::Tail) > 0 { columns } else { 0 };
+        let unrolled = Unrolled::of(engine.level, space);
+        let is_plain = pattern.channels() == columns && pattern.steps(Part::Body) == 1;
         Ok(Self {
             size: width + squares + sums,
             width,
             squares,
-            unrolled: Unrolled::of(space),
-            is_plain: pattern.channels() == columns && pattern.steps(Part::Body) == 1,
+            unrolled,
+            is_plain,
+            direct: unrolled.filter(|_| is_plain && !pattern.summed),
+            finishes: squares > 0 || engine.assembler().finishes(),
             moves: vec![0.0; columns + 1],
             factors: vec![1.0; columns + 1],
             letters: vec![0.0; pattern.channels()],
@@ -93,45 +101,75 @@ pub(crate) struct Summarizer<'a> {
 }
 
 impl Summarizer<'_> {
-    /// Adds the step between the first two of `points` to some tallies.
-    #[inline]
-    pub fn tally<T: Real>(&self, points: &[T], tallies: &mut [f64]) {
+    /// Adds the step between two points to some tallies.
+    #[inline(always)]
+    pub fn tally<T: Real>(&self, ends: [&[T]; 2], tallies: &mut [f64]) {
         let (squares, sums) = tallies.split_at_mut(self.work.squares);
-        self.pattern.increments(points, 0.0, |column, moved| {
+        self.pattern.increments_between(ends, 0.0, |column, moved| {
             squares.get_mut(column).into_iter().for_each(|sum| *sum += moved * moved);
             sums.get_mut(column).into_iter().for_each(|sum| *sum += moved);
         });
     }
 
-    /// Attaches the step between the first two of `points`.
-    #[inline]
-    pub fn step<T: Real>(&mut self, side: Side, points: &[T], elapsed: f64, summary: &mut [f64]) {
-        let (tensor, tallies) = summary.split_at_mut(self.work.width);
-        if !tallies.is_empty() {
-            self.tally(points, tallies);
+    /// Attaches the step between two points to a summary or, in its place, to a copy of `from`.
+    #[inline(always)]
+    pub fn step<T: Real>(
+        &mut self,
+        side: Side,
+        (ends, elapsed): ([&[T]; 2], impl FnOnce() -> f64),
+        from: Option<&[f64]>,
+        summary: &mut [f64],
+    ) {
+        match (&self.work.direct, ends.map(T::as_wide)) {
+            (Some(direct), [Some(start), Some(end)]) => {
+                direct.attach[side as usize](start, end, from, summary);
+            }
+            _ => self.embedded_step(side, (ends, elapsed()), from, summary),
         }
-        self.read_step(points, elapsed);
-        self.attach((side, Part::Body), tensor);
+        let width = self.work.width;
+        if self.work.size > width {
+            let tallies = &mut summary[width..];
+            from.inspect(|from| tallies.copy_from_slice(&from[width..]));
+            self.tally(ends, tallies);
+        }
     }
 
-    /// Fades a summary by `decay`, and attaches the step between the first two of `points`.
+    #[inline(never)]
+    fn embedded_step<T: Real>(
+        &mut self,
+        side: Side,
+        (ends, elapsed): ([&[T]; 2], f64),
+        from: Option<&[f64]>,
+        summary: &mut [f64],
+    ) {
+        self.read_step(ends, elapsed);
+        self.attach((side, Part::Body), from, &mut summary[..self.work.width]);
+    }
+
+    /// As [`Self::step`] at the back, but the summary first fades by `decay`.
     #[inline]
     pub fn fading_step<T: Real>(
         &mut self,
         decay: f64,
-        (points, elapsed): (&[T], f64),
+        (ends, elapsed): ([&[T]; 2], f64),
+        from: Option<&[f64]>,
         summary: &mut [f64],
     ) {
-        self.read_step(points, elapsed);
-        let Workspace { width, squares, moves, factors, .. } = &mut *self.work;
-        let (tensor, roots) = summary[..*width + *squares].split_at_mut(*width);
-        factors.fill(decay);
+        let (tensor, roots) = summary.split_at_mut(self.work.width);
+        if roots.is_empty() {
+            self.dilate_evenly(decay, from, tensor);
+            return self.step(Side::Back, (ends, || elapsed), None, tensor);
+        }
+        self.read_step(ends, elapsed);
+        from.inspect(|from| roots.copy_from_slice(&from[tensor.len()..]));
+        let Workspace { moves, factors, .. } = &mut *self.work;
+        factors[roots.len()] = decay;
         for ((root, moved), factor) in roots.iter_mut().zip(moves).zip(factors) {
             *factor = fade_root(root, decay, *moved * *moved);
             *moved = if *root == 0.0 { 0.0 } else { *moved / *root };
         }
-        self.apply_factors(tensor);
-        self.attach((Side::Back, Part::Body), tensor);
+        self.apply_factors(from, tensor);
+        self.attach((Side::Back, Part::Body), None, tensor);
     }
 
     /// Fades a summary by `decay`, with no new step.
@@ -146,25 +184,26 @@ impl Summarizer<'_> {
         for (root, factor) in roots.iter_mut().zip(factors) {
             *factor = fade_root(root, decay, 0.0);
         }
-        self.apply_factors(tensor);
+        self.apply_factors(None, tensor);
     }
 
     /// The summary of one stretch and then another.
-    #[inline]
+    #[inline(always)]
     pub fn join(&self, (a, b): (&[f64], &[f64]), out: &mut [f64]) {
         let width = self.work.width;
-        let (tensor, tallies) = out.split_at_mut(width);
-        self.product((&a[..width], &b[..width]), tensor);
-        for ((sum, a), b) in tallies.iter_mut().zip(&a[width..]).zip(&b[width..]) {
-            *sum = a + b;
+        self.product((a, b), out);
+        for tally in width..self.work.size {
+            out[tally] = a[tally] + b[tally];
         }
     }
 
-    #[inline]
+    /// The product of the tensors that these summaries start with.
+    #[inline(always)]
     pub fn product(&self, (a, b): (&[f64], &[f64]), out: &mut [f64]) {
-        match self.work.unrolled {
+        let width = self.work.width;
+        match &self.work.unrolled {
             Some(unrolled) => (unrolled.product)(a, b, out),
-            None => self.engine.product((a, b), out),
+            None => self.engine.product((&a[..width], &b[..width]), &mut out[..width]),
         }
     }
 
@@ -172,7 +211,7 @@ impl Summarizer<'_> {
     #[inline]
     pub fn dilate(&mut self, factors: &[f64], tensor: &mut [f64]) {
         self.work.factors.copy_from_slice(factors);
-        self.apply_factors(tensor);
+        self.apply_factors(None, tensor);
     }
 
     /// Gives an exact window its own ends in time. `first_step` holds the two points of its first
@@ -185,12 +224,12 @@ impl Summarizer<'_> {
         summary: &mut [f64],
     ) {
         if let Some(points) = first_step {
-            self.step(Side::Front, points, times.first, summary);
+            self.step(Side::Front, (self.pattern.step_ends(points), || times.first), None, summary);
         }
         if times.hold > 0.0 {
             self.work.moves.fill(0.0);
             self.work.moves[self.pattern.columns] = times.hold;
-            self.attach((Side::Back, Part::Body), &mut summary[..self.work.width]);
+            self.attach((Side::Back, Part::Body), None, &mut summary[..self.work.width]);
         }
     }
 
@@ -204,9 +243,6 @@ impl Summarizer<'_> {
         summary: &mut [f64],
     ) {
         let (pattern, scaling) = (self.pattern, self.engine.chain.scaling);
-        if scaling.is_none() && !self.engine.assembler().finishes() {
-            return;
-        }
         let (columns, simd) = (pattern.columns, Fallback::new());
         let (tensor, tallies) = summary.split_at_mut(self.work.width);
         let (squares, sums) = tallies.split_at_mut(self.work.squares);
@@ -217,12 +253,12 @@ impl Summarizer<'_> {
         if pattern.steps(Part::Head) > 0 {
             (0..columns).for_each(|column| self.work.moves[column] = first(column));
             self.work.moves[columns] = 0.0;
-            self.attach((Side::Front, Part::Head), tensor);
+            self.attach((Side::Front, Part::Head), None, tensor);
         }
         if pattern.steps(Part::Tail) > 0 {
             (0..columns).for_each(|column| self.work.moves[column] = last(column));
             self.work.moves[columns] = duration;
-            self.attach((Side::Back, Part::Tail), tensor);
+            self.attach((Side::Back, Part::Tail), None, tensor);
         }
         if scaling.is_some() || pattern.normalizes() {
             self.work.factors.fill(1.0);
@@ -234,51 +270,62 @@ impl Summarizer<'_> {
                 let factor = self.work.factors[pattern.tracks[channel].column];
                 *letter = pattern.scaled(simd, channel, factor, duration);
             }
-            self.apply_letters(tensor);
+            self.apply_letters(None, tensor);
         }
         self.engine.assembler().settle_clocks(simd, duration, tensor);
     }
 
     #[inline(always)]
-    fn read_step<T: Real>(&mut self, points: &[T], elapsed: f64) {
+    fn read_step<T: Real>(&mut self, ends: [&[T]; 2], elapsed: f64) {
         let moves = &mut self.work.moves[..];
-        self.pattern.increments(points, elapsed, |column, moved| moves[column] = moved);
+        self.pattern.increments_between(ends, elapsed, |column, moved| moves[column] = moved);
     }
 
-    /// Attaches what a part of the pattern makes of the workspace's `moves`.
+    /// Attaches what a part of the pattern, which has some steps, makes of the workspace's `moves`.
     #[inline(always)]
-    fn attach(&mut self, (side, part): (Side, Part), tensor: &mut [f64]) {
+    fn attach(&mut self, (side, part): (Side, Part), mut from: Option<&[f64]>, tensor: &mut [f64]) {
         let Workspace { unrolled, is_plain, moves, letters, scratch, .. } = &mut *self.work;
         let Some(unrolled) = unrolled else {
+            from.inspect(|from| tensor.copy_from_slice(&from[..tensor.len()]));
             return self.engine.attach((side, part), moves, tensor, scratch);
         };
         let attach = unrolled.attach[side as usize];
         if *is_plain && part == Part::Body {
-            return attach(tensor, moves);
+            return attach(ORIGIN, moves, from, tensor);
         }
         let mut steps = 0..self.pattern.steps(part);
         while let Some(step) = side.next(&mut steps) {
             self.pattern.step(Fallback::new(), (part, step), moves, letters);
-            attach(tensor, letters);
+            attach(ORIGIN, letters, from.take(), tensor);
         }
     }
 
+    #[inline(always)]
+    fn dilate_evenly(&mut self, factor: f64, from: Option<&[f64]>, tensor: &mut [f64]) {
+        if let Some(unrolled) = &self.work.unrolled {
+            return (unrolled.dilate)(&[factor; ORIGIN.len()], from, tensor);
+        }
+        self.work.letters.fill(factor);
+        self.apply_letters(from, tensor);
+    }
+
     #[inline]
-    fn apply_factors(&mut self, tensor: &mut [f64]) {
+    fn apply_factors(&mut self, from: Option<&[f64]>, tensor: &mut [f64]) {
         let Workspace { factors, letters, .. } = &mut *self.work;
         for (letter, track) in letters.iter_mut().zip(&self.pattern.tracks) {
             *letter = factors[track.column];
         }
-        self.apply_letters(tensor);
+        self.apply_letters(from, tensor);
     }
 
     #[inline]
-    fn apply_letters(&mut self, tensor: &mut [f64]) {
+    fn apply_letters(&mut self, from: Option<&[f64]>, tensor: &mut [f64]) {
         let Workspace { unrolled, letters, scratch, .. } = &mut *self.work;
-        match unrolled {
-            Some(unrolled) => (unrolled.dilate)(tensor, letters),
-            None => self.engine.dilate(letters, tensor, scratch),
-        }
+        let Some(unrolled) = unrolled else {
+            from.inspect(|from| tensor.copy_from_slice(&from[..tensor.len()]));
+            return self.engine.dilate(letters, tensor, scratch);
+        };
+        (unrolled.dilate)(letters, from, tensor);
     }
 }
 

@@ -3,45 +3,82 @@
 
 use std::ops::Range;
 
-use fearless_simd::Fallback;
+use fearless_simd::{Fallback, Simd};
 
 use crate::algebra::space::Space;
 use crate::algebra::tensor::{Side, add_product, attach_segments};
+use crate::simd::{SimdLevel, with_simd};
 use crate::words::Levels;
 
-/// Enough working values for any shape here.
-const SCRATCH: usize = 88;
+/// The widest tensor that is better held in registers while it changes.
+const HELD: usize = 64;
 
-/// Changes a tensor by one value for each channel.
-type InPlace = fn(&mut [f64], &[f64]);
+/// The origin, in as many channels as any shape here has.
+pub(super) const ORIGIN: &[f64] = &[0.0; 8];
+
+/// Attaches the step from one point to another. It writes the last tensor, and starts from the
+/// one before it if that is given.
+type Attach = fn(&[f64], &[f64], Option<&[f64]>, &mut [f64]);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Unrolled {
-    /// Attaches one embedded step to a tensor, by [`Side`].
-    pub attach: [InPlace; 2],
+    /// By [`Side`].
+    pub attach: [Attach; 2],
     pub product: fn(&[f64], &[f64], &mut [f64]),
     /// Multiplies each channel of a tensor's path by a factor.
-    pub dilate: InPlace,
+    pub dilate: fn(&[f64], Option<&[f64]>, &mut [f64]),
 }
 
-impl Unrolled {
-    pub fn of(space: &Space) -> Option<Self> {
-        let Space::All(shape) = space else { return None };
-        macro_rules! shapes {
-            ($($channels:literal: $($depth:literal)*;)*) => {
-                match (shape.channels, shape.depth) {
-                    $($(($channels, $depth) => Some(Small::<$channels, $depth>::UNROLLED),)*)*
-                    _ => None,
-                }
-            };
+/// Closures are compiled for the instructions of the function that they stand in.
+macro_rules! unrolled {
+    ($shape:expr) => {
+        unrolled!($shape; 1: 1 2 3 4; 2: 1 2 3 4; 3: 1 2 3 4; 4: 1 2 3 4; 5: 2 3 4; 6: 2 3 4; 7: 2 3; 8: 2 3;)
+    };
+    ($shape:expr; $($channels:literal: $($depth:literal)*;)*) => {
+        match $shape {
+            $($(($channels, $depth) => {
+                const SCRATCH: usize = 2 * usize::pow($channels, $depth - 1) + 3 * $channels + 1;
+                const SHAPE: Small<$channels, $depth, SCRATCH> = Small;
+                Some(Unrolled {
+                    attach: [
+                        |a, b, from, to| SHAPE.attach(Side::Front, [a, b], from, to),
+                        |a, b, from, to| SHAPE.attach(Side::Back, [a, b], from, to),
+                    ],
+                    product: |a, b, out| SHAPE.product(a, b, out),
+                    dilate: |factors, from, to| SHAPE.dilate(factors, from, to),
+                })
+            })*)*
+            _ => None,
         }
-        shapes!(1: 1 2 3 4; 2: 1 2 3 4; 3: 1 2 3 4; 4: 1 2 3; 5: 2 3; 6: 2 3; 7: 2; 8: 2;)
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    fn with_avx2(_avx2: Avx2, shape: (usize, usize)) -> Option<Unrolled> {
+        unrolled!(shape)
+    }
+);
+
+impl Unrolled {
+    pub fn of(level: SimdLevel, space: &Space) -> Option<Self> {
+        let Space::All(shape) = space else { return None };
+        let shape = (shape.channels, shape.depth);
+        match with_simd!(level, simd => simd.level()) {
+            // So few values gain nothing from AVX-512.
+            #[cfg(target_arch = "x86_64")]
+            level if level.as_avx2().is_some() => with_avx2(level.as_avx2()?, shape),
+            _ => unrolled!(shape),
+        }
     }
 }
 
-struct Small<const CHANNELS: usize, const DEPTH: usize>;
+/// A constant shape, with enough working values for it.
+struct Small<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize>;
 
-impl<const CHANNELS: usize, const DEPTH: usize> Small<CHANNELS, DEPTH> {
+impl<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize>
+    Small<CHANNELS, DEPTH, SCRATCH>
+{
     const ENDS: [usize; 5] = {
         let (mut ends, mut length) = ([0; 5], 1);
         while length < ends.len() {
@@ -51,44 +88,78 @@ impl<const CHANNELS: usize, const DEPTH: usize> Small<CHANNELS, DEPTH> {
         ends
     };
     const WIDTH: usize = Self::ENDS[DEPTH];
-    const UNROLLED: Unrolled = Unrolled {
-        attach: [Self::attach::<true>, Self::attach::<false>],
-        product: Self::product,
-        dilate: Self::dilate,
-    };
 
-    fn attach<const FRONT: bool>(tensor: &mut [f64], step: &[f64]) {
-        let side = if FRONT { Side::Front } else { Side::Back };
-        let (tensor, step) = (&mut tensor[..Self::WIDTH], &step[..CHANNELS]);
-        let scratch = &mut [0.0; SCRATCH];
-        attach_segments::<_, _, 1>(Fallback::new(), &Self, side, tensor, step, scratch);
+    /// Leaves in `to` what `change` makes of `from`, or else of `to` itself.
+    #[inline(always)]
+    fn changed(from: Option<&[f64]>, to: &mut [f64], change: impl FnOnce(&mut [f64])) {
+        let to = &mut to[..Self::WIDTH];
+        if const { Self::WIDTH <= HELD } {
+            let held = &mut [0.0; HELD][..Self::WIDTH];
+            held.copy_from_slice(&from.unwrap_or(to)[..Self::WIDTH]);
+            change(held);
+            to.copy_from_slice(held);
+        } else {
+            if let Some(from) = from {
+                to.copy_from_slice(&from[..Self::WIDTH]);
+            }
+            change(to);
+        }
     }
 
-    fn product(a: &[f64], b: &[f64], out: &mut [f64]) {
+    #[inline(always)]
+    fn attach(&self, side: Side, [start, end]: [&[f64]; 2], from: Option<&[f64]>, to: &mut [f64]) {
+        let (start, end) = (&start[..CHANNELS], &end[..CHANNELS]);
+        let step: [_; CHANNELS] = std::array::from_fn(|channel| end[channel] - start[channel]);
+        Self::changed(
+            from,
+            to,
+            #[inline(always)]
+            |tensor| {
+                let scratch = &mut [0.0; SCRATCH];
+                attach_segments::<_, _, 1>(Fallback::new(), self, side, tensor, &step, scratch);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn product(&self, a: &[f64], b: &[f64], out: &mut [f64]) {
         let (a, b, out) = (&a[..Self::WIDTH], &b[..Self::WIDTH], &mut out[..Self::WIDTH]);
         for ((out, a), b) in out.iter_mut().zip(a).zip(b) {
             *out = a + b;
         }
-        add_product(Fallback::new(), &Self, a, b, out);
+        add_product(Fallback::new(), self, a, b, out);
     }
 
-    fn dilate(tensor: &mut [f64], factors: &[f64]) {
-        let (tensor, factors) = (&mut tensor[..Self::WIDTH], &factors[..CHANNELS]);
-        // The factors of the words that have children, after that of the empty word.
-        let mut stems = [1.0; SCRATCH];
-        for (parent, children) in tensor.as_chunks_mut::<CHANNELS>().0.iter_mut().enumerate() {
-            for letter in 0..CHANNELS {
-                let (word, factor) = (parent * CHANNELS + letter, stems[parent] * factors[letter]);
-                children[letter] *= factor;
-                if word < Self::ENDS[DEPTH - 1] {
-                    stems[word + 1] = factor;
+    #[inline(always)]
+    fn dilate(&self, factors: &[f64], from: Option<&[f64]>, to: &mut [f64]) {
+        let factors = &factors[..CHANNELS];
+        Self::changed(
+            from,
+            to,
+            #[inline(always)]
+            |tensor| {
+                // The factors of the words that have children, after that of the empty word.
+                let mut stems = [1.0; SCRATCH];
+                for (parent, children) in
+                    tensor.as_chunks_mut::<CHANNELS>().0.iter_mut().enumerate()
+                {
+                    for letter in 0..CHANNELS {
+                        let (word, factor) =
+                            (parent * CHANNELS + letter, stems[parent] * factors[letter]);
+                        children[letter] *= factor;
+                        if word < Self::ENDS[DEPTH - 1] {
+                            stems[word + 1] = factor;
+                        }
+                    }
                 }
-            }
-        }
+            },
+        );
     }
 }
 
-impl<const CHANNELS: usize, const DEPTH: usize> Levels for Small<CHANNELS, DEPTH> {
+impl<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize> Levels
+    for Small<CHANNELS, DEPTH, SCRATCH>
+{
     #[inline(always)]
     fn channels(&self) -> usize {
         CHANNELS
@@ -102,5 +173,18 @@ impl<const CHANNELS: usize, const DEPTH: usize> Levels for Small<CHANNELS, DEPTH
     #[inline(always)]
     fn level(&self, length: usize) -> Range<usize> {
         Self::ENDS[length - 1]..Self::ENDS[length]
+    }
+
+    /// The compiler would not unroll these loops by itself.
+    #[inline(always)]
+    fn each(&self, mut lengths: impl Iterator<Item = usize>, mut visit: impl FnMut(usize)) {
+        macro_rules! rounds {
+            ($($round:literal)*) => {$(
+                if const { $round < DEPTH } && let Some(length) = lengths.next() {
+                    visit(length);
+                }
+            )*};
+        }
+        rounds!(1 2 3);
     }
 }
