@@ -129,7 +129,7 @@ def _with_pandas(keys: SameTable, features: Reals, names: list[str], added: pa.T
 
     index = keys.index if len(keys) else None
     table = pd.DataFrame(features, index=index, columns=names, copy=False)
-    earlier = [*keys.items(), *added.to_pandas().items()]
+    earlier = [*keys.items(), *added.to_pandas(split_blocks=True).items()]
     if len(earlier) > 90:  # pandas warns of so many insertions
         return pd.concat([keys, added.to_pandas().set_axis(keys.index), table], axis=1)
     for position, (name, column) in enumerate(earlier):

@@ -9,11 +9,11 @@ use super::fading::runs_of_streams;
 use super::finished::batch_rows;
 use super::rows::Rows;
 use crate::error::{Result, zeros};
-use crate::simd::Real;
+use crate::simd::{Real, prefetch};
 use crate::streams::window::Reach;
 
-/// The rows that are turned at once.
-const BLOCK_ROWS: usize = 128;
+/// The rows that are turned at once, while the memory for the next ones is fetched.
+const BLOCK_ROWS: usize = 16;
 
 impl<T: Real> Call<'_, T> {
     /// As [`Self::write_rows`], but `out` holds all of the first column, then the second, and so on.
@@ -71,9 +71,12 @@ fn transpose<O: Real>(rows: &[O], columns: &mut [&mut [O]]) {
     let stride = columns.len();
     for (block, rows) in rows.chunks(BLOCK_ROWS * stride).enumerate() {
         for (index, column) in columns.iter_mut().enumerate() {
-            for (value, row) in
-                column[block * BLOCK_ROWS..].iter_mut().zip(rows.chunks_exact(stride))
-            {
+            let column = &mut column[block * BLOCK_ROWS..];
+            // The processor follows only a few runs of memory by itself.
+            for ahead in (BLOCK_ROWS..2 * BLOCK_ROWS).step_by(64 / size_of::<O>()) {
+                prefetch(column.as_ptr().wrapping_add(ahead));
+            }
+            for (value, row) in column.iter_mut().zip(rows.chunks_exact(stride)) {
                 *value = row[index];
             }
         }
