@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -84,23 +85,27 @@ def tables():
         row(rows, *(f"{fading / trailing:.2f}" for fading, trailing in times))
 
 
-def ticker(window, read):
-    """A function that gives each symbol more ticks, a second apart, and reads all after each."""
-    live, now = ss.FeatureSet(3, **LAYOUT, windows={"w": window}).live(), START
-    values = RNG.normal(size=(97, len(CHANNELS), len(SYMBOLS)))
+def ticker(window, read, share=1.0):
+    """A function that gives symbols more ticks, a second apart, and reads all after each batch."""
+    live, seconds = ss.FeatureSet(3, **LAYOUT, windows={"w": window}).live(), 0
+    chosen = (SYMBOLS[RNG.random(len(SYMBOLS)) < share] for _ in range(97))
+    batches = cycle(
+        [{"symbol": own} | {name: RNG.normal(size=len(own)) for name in CHANNELS} for own in chosen]
+    )
 
     def run(count):
-        nonlocal now
-        for tick in range(count):
-            now += np.timedelta64(1, "s")
-            x, y, z = values[tick % 97]
-            live.update({"symbol": SYMBOLS, "time": now, "x": x, "y": y, "z": z})
+        nonlocal seconds
+        for now in START + (seconds + np.arange(count)).astype("m8[s]"):
+            batch = next(batches)
+            batch["time"] = now
+            live.update(batch)
             read(live)
+        seconds += count
 
     return run
 
 
-def live():
+def live(count=3000):
     import pysiglib
 
     windows = RNG.normal(size=(len(SYMBOLS), WINDOW, len(CHANNELS)))
@@ -113,16 +118,22 @@ def live():
             stream.push(points[0].copy())
             stream.sig()
 
-    recomputed, peer = race(partial(ss.signature, windows, 3, n_jobs=1), theirs, rounds=15)
-    columns = "window", "read", "µs", "against recomputing 300 points", "against pysiglib's streams"
-    table("A tick for each symbol and a read of all rows", *columns)
-    for window in (ss.Trailing("299s"), ss.Trailing("2999s"), ss.Fading("5m")):
+    def recompute():
+        for _ in range(count // 4):
+            ss.signature(windows, 3, n_jobs=1)
+
+    peer = race(theirs, rounds=15)[0]
+    columns = "window", "symbols in a batch", "read", "µs", "against recomputing", "pysiglib"
+    table("A batch of ticks and a read of all rows", *columns)
+    short, long = ss.Trailing("299s"), ss.Trailing("2999s")
+    for window, share in [(short, 1), (long, 1), (ss.Fading("5m"), 1), (short, 0.1)]:
         for read in (ss.LiveFeatures.values, ss.LiveFeatures.table):
-            run, count = ticker(window, read), 3000
-            run(count)
-            each = race(partial(run, count), rounds=2)[0] / count
-            ratios = f"{recomputed / each:.1f}x", f"{peer / each:.0f}x"
-            row(f"`{window}`", f"`{read.__name__}`", f"{each * 1e6:.0f}", *ratios)
+            run = ticker(window, read, share)
+            run(2 * count)
+            own, recomputed = race(partial(run, count), recompute)
+            each, name = own / count, f"`{read.__name__}`"
+            ratios = f"{4 * recomputed / own:.1f}x", f"{peer / each:.0f}x"
+            row(f"`{window}`", f"{share:.0%}", name, f"{each * 1e6:.0f}", *ratios)
 
 
 def memory(total=100_000_000, batch=100_000):

@@ -27,6 +27,7 @@ fn fault(result: crate::Result<()>) -> PyResult<Fault> {
     Ok(Some(match result {
         Ok(()) => return Ok(None),
         Err(Error::TimeOrder { point, .. }) => ("late", point),
+        Err(Error::NotFinite { point, .. }) => ("not finite", point),
         Err(Error::NotPositive { point, .. }) => ("not positive", point),
         Err(Error::Forgotten { stream }) => ("forgotten", stream),
         Err(Error::Overflow { stream }) => ("overflow", stream),

@@ -2,6 +2,7 @@
 
 import pickle
 import threading
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -130,3 +131,31 @@ def test_one_stream_needs_no_key_and_no_time(kind):
     live.update(kind({"x": [1, 2, 5]}))
     table = live.table()
     assert (list(table["n_points"]), list(table["S(x)"])) == ([3], [4])
+
+
+@pytest.mark.parametrize("missing", ["drop", "ffill"])
+def test_a_batch_may_come_in_any_order(rng, missing):
+    ticks = pd.DataFrame({"k": rng.choice(["a", "b"], 60), "t": T[:60], "x": rng.random(60) + 1})
+    ticks.loc[[31, 45, 46], "x"] = np.nan
+    features = ss.FeatureSet(2, by="k", time="t", windows=WINDOWS, missing=missing)
+    live = features.live()
+    for start in range(0, 60, 15):
+        live.update(ticks[start : start + 15].sample(frac=1, random_state=0))
+    labels = pd.DataFrame({"k": ["a", "b"], "t": T[61]})
+    pd.testing.assert_frame_equal(live.table(at=labels), features.table(ticks, at=labels))
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3, 4])
+def test_each_small_shape_gives_the_signatures_of_its_windows(rng, depth):
+    """Each has code of its own. Rows are read at odd times, so that reads catch up."""
+    for channels in range(1, 9):
+        points = rng.normal(size=(60, channels))
+        windows = {"near": ss.Trailing(20), "far": ss.Fading(10)}
+        live = ss.FeatureSet(depth, time="t", windows=windows).live()
+        for start, stop in pairwise([0, 1, 18, 23, 24, 33, 45, 60]):
+            columns = {f"x{index}": own for index, own in enumerate(points[start:stop].T)}
+            live.update({"t": np.arange(start, stop), **columns})
+            steps = np.diff(points[:stop], axis=0, prepend=points[:1])
+            faded = (steps * 0.5 ** (np.arange(stop)[::-1, None] / 10)).cumsum(axis=0)
+            want = [ss.signature(path, depth) for path in (points[:stop][-21:], faded)]
+            np.testing.assert_allclose(live.values()[0], np.concatenate(want), atol=1e-9)

@@ -167,7 +167,7 @@ def test_sums_hold_no_gram_matrix():
 def test_sets_that_count_time_differently_are_not_compared(rng):
     timed = ss.Streams(rng.normal(0, 0.1, 40), np.arange(9) * 5, times=np.arange(40) / 100)
     for compare in (kernels.mmd, lambda *sets, embed: two_sample_test(*sets, 2, embed=embed)):
-        with pytest.raises(InvalidValue, match="numeric times but y has no times"):
+        with pytest.raises(TypeError, match="numeric times in x, but no times in y"):
             compare(timed, list(timed), embed=ss.Time(normalize=False))
     got = kernels.gram(timed, list(timed), embed="time")
     np.testing.assert_allclose(got, kernels.gram(timed, embed="time"), atol=1e-4)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamsig._utils.checks import is_several
-from streamsig._utils.typing import Column, Ints
+from streamsig._utils.typing import Array, Column, Ints
 from streamsig.errors import InvalidType, InvalidValue
 
 ABSENT = -1
@@ -35,13 +35,14 @@ class Members:
         self.capacity = max(self.slots.values(), default=-1) + 1
         self._free = sorted(set(range(self.capacity)) - set(self.slots.values()))
         self._sorted: tuple[list[Any], Ints] | None = None
+        self._sorted_arrays: dict[Column, Array] | None = None
         self._latest: tuple[list[Any], Ints] | None = None
 
     def find(self, keys: list[Any]) -> Ints:
         """The slot of each key, or `ABSENT`."""
         try:
             # A feed mostly sends the same keys again.
-            if self._latest is not None and keys == self._latest[0]:
+            if self._latest is not None and (keys is self._latest[0] or keys == self._latest[0]):
                 return self._latest[1]
             slots = list(map(self.slots.get, keys))
         except (TypeError, ValueError) as error:
@@ -52,11 +53,11 @@ class Members:
         known = {key: self.slots.get(normal(key), ABSENT) for key in set(keys)}
         return np.array(list(map(known.__getitem__, keys)), np.int64)
 
-    def assign(self, keys: list[Any]) -> tuple[Ints, dict[Any, int]]:
-        """The slot of each key, or `ABSENT` if it is missing, and the keys that are new."""
+    def assign(self, keys: list[Any]) -> tuple[Ints, dict[Any, int], bool]:
+        """The slot of each key or `ABSENT`, the keys that are new, and whether none is missing."""
         slots, new = self.find(keys), dict[Any, int]()
-        if slots.min(initial=0) != ABSENT:
-            return slots, new
+        if self._latest is not None and slots is self._latest[1]:
+            return slots, new, True
         spelled = {}
         for key in dict.fromkeys(keys):
             if (kept := normal(key)) is not None and kept not in self.slots and kept not in new:
@@ -64,20 +65,21 @@ class Members:
                 new[kept] = self._free[-1 - len(new)] if spare < 0 else self.capacity + spare
             spelled[key] = ABSENT if kept is None else new.get(kept, self.slots.get(kept))
         self._check_alike(new)
-        return np.array(list(map(spelled.__getitem__, keys)), np.int64), new
+        slots = np.array(list(map(spelled.__getitem__, keys)), np.int64)
+        return slots, new, ABSENT not in spelled.values()
 
     def add(self, new: dict[Any, int]) -> None:
         self.slots |= new
         self.capacity += max(0, len(new) - len(self._free))
         del self._free[max(0, len(self._free) - len(new)) :]
-        self._sorted = None
+        self._sorted = self._sorted_arrays = None
 
     def remove(self, keys: list[Any]) -> list[int]:
         """Forget those of the keys that are there, and return their slots."""
         self.find(keys)  # refuses what is no key
         freed = [self.slots.pop(key) for key in set(map(normal, keys)) if key in self.slots]
         self._free += freed
-        self._sorted = self._latest = None
+        self._sorted = self._sorted_arrays = self._latest = None
         return freed
 
     def all(self) -> tuple[list[Any], Ints]:
@@ -95,12 +97,12 @@ class Members:
             if not all(type(key) in (tuple, list) and len(key) == len(self.by) for key in listed):
                 raise InvalidValue(f"each of keys must be a tuple of {self.by}")
             listed = list(map(tuple, listed))
-        self.find(listed)
         self.check(listed)
         return listed
 
     def check(self, keys: list[Any]) -> None:
         """Refuse keys that no tick could have had."""
+        self.find(keys)
         unknown = [normal(key) for key in set(keys) if key not in self.slots]
         if any(key is None for key in unknown):
             raise InvalidValue(f"a key in {self.by} is missing")
@@ -110,6 +112,15 @@ class Members:
         if len(self.by) == 1:
             return {self.by[0]: keys}
         return {name: [key[index] for key in keys] for index, name in enumerate(self.by)}
+
+    def arrays(self, keys: list[Any]) -> dict[Column, Array]:
+        """`columns` as new arrays of objects, which are far quicker to copy than to make."""
+        are_all = self._sorted is not None and keys is self._sorted[0]
+        arrays = self._sorted_arrays if are_all else None
+        arrays = arrays or {name: np.array(own, object) for name, own in self.columns(keys).items()}
+        if are_all:
+            self._sorted_arrays = arrays
+        return {name: array.copy() for name, array in arrays.items()}
 
     def _check_alike(self, keys: Iterable[Any]) -> None:
         """Keys of two types, such as 7 and "7", are surely a mistake."""

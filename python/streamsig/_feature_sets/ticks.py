@@ -48,10 +48,11 @@ def as_table(ticks: TableLike) -> SameTable:
     return {name: [value] * count if _is_scalar(value) else value for name, value in ticks.items()}
 
 
-def read_table(table: Any, layout: Layout, channels: Sequence[Column]) -> Ticks:
-    """The ticks of a `Frame`."""
+def read_table(ticks: TableLike, layout: Layout, channels: Sequence[Column]) -> Ticks:
+    from streamsig._tables.frame import Frame
     from streamsig._tables.times import read_times
 
+    table = Frame(as_table(ticks), "ticks", layout.by + layout.time)
     values = np.empty((len(table), len(channels)))
     for index, name in enumerate(channels):
         values[:, index] = table.floats(name)
@@ -70,7 +71,7 @@ def read_table(table: Any, layout: Layout, channels: Sequence[Column]) -> Ticks:
 def read_dict(ticks: Mapping[Any, Any], layout: Layout, channels: Sequence[Column]) -> Ticks | None:
     """The ticks of a dict of plain columns, without the cost of making a table of them."""
     names = [*layout.by, *layout.time, *channels]
-    if len(layout.time) != 1 or not all(name in ticks for name in names):
+    if len(layout.time) != 1 or not ticks.keys() >= set(names):
         return None
     count, keys = _count(ticks, names), []
     for name in layout.by:
@@ -94,20 +95,27 @@ def read_dict(ticks: Mapping[Any, Any], layout: Layout, channels: Sequence[Colum
     if _is_scalar(times):
         times = np.array([times]) if isinstance(times, (np.generic, float)) else [times]
     stamps = as_stamps(times, f"ticks[{layout.time[0]!r}]", layout.time_unit)
-    if not count or not np.isfinite(stamps).all():
+    if not count or np.count_nonzero(np.isfinite(stamps)) < len(stamps):
         return None
     zoned = getattr(times, "dtype", None) != stamps.dtype and has_zone(times)
     stamps = stamps if len(stamps) == count else stamps.repeat(count)
     return Ticks(as_keys(keys, count), values, stamps, zoned)
 
 
-def in_time_order(ticks: Ticks) -> Ticks:
+def time_order(ticks: Ticks) -> Array | None:
+    """The positions of the ticks by time, unless they are in that order."""
     if ticks.stamps is None:
-        return ticks
+        return None
     times = as_numbers(ticks.stamps)
     if not ticks.ties and (times[1:] >= times[:-1]).all():
-        return ticks
-    return chosen(ticks, np.lexsort([*ticks.ties[::-1], times]))
+        return None
+    return np.lexsort([*ticks.ties[::-1], times])
+
+
+def place(ticks: Ticks, row: int, by: Sequence[Column]) -> str:
+    """Which tick this is, for a message."""
+    when = "" if ticks.stamps is None else f" at {ticks.stamps[row]}"
+    return f"{f'key {ticks.keys[row]!r}' if by else 'the tick'}{when}"
 
 
 def chosen(ticks: Ticks, rows: Array) -> Ticks:
@@ -120,9 +128,16 @@ def chosen(ticks: Ticks, rows: Array) -> Ticks:
 def _listed(column: Array) -> list[Any]:
     """A feed mostly sends the same keys again, and making their strings anew is slow."""
     if column.dtype.kind == "U" and 0 < column.nbytes < 1 << 20:
-        return _texts(column.tobytes(), column.dtype)
+        return _texts(_Content(column.tobytes()), column.dtype)
     listed: list[Any] = column.tolist()
     return listed
+
+
+class _Content(bytes):
+    """Comparing bytes is far quicker than hashing them."""
+
+    def __hash__(self) -> int:
+        return len(self)
 
 
 @lru_cache(maxsize=4)
@@ -138,7 +153,7 @@ def _is_scalar(value: object) -> bool:
 
 
 def _count(ticks: Mapping[Any, Any], names: Sequence[Column]) -> int:
-    lengths = {name: len(ticks[name]) for name in names if not _is_scalar(ticks[name])}
-    if len(set(lengths.values())) > 1:
+    lengths = {name: len(column) for name in names if not _is_scalar(column := ticks[name])}
+    if len(counts := set(lengths.values())) > 1:
         raise InvalidValue(f"the columns of ticks must be equally long, but are {lengths}")
-    return next(iter(lengths.values()), 1)
+    return counts.pop() if counts else 1

@@ -6,7 +6,7 @@
 from datetime import UTC, date, timedelta
 from decimal import Decimal
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -27,6 +27,7 @@ LAST_DAY = 106_751
 FINE_FLOATS = 1e6
 TOO_FINE = "which has more digits than a float keeps, so that times could merge"
 _EXACT_IN_FLOAT = 2**53
+_STAMPS = [np.dtype(name) for name in ("M8[ns]", "m8[ns]", "i8", "f8")]
 
 
 def check_unit(unit: object) -> None:
@@ -40,6 +41,8 @@ def as_stamps(times: object, name: str, unit: str | None = None) -> Stamps:
 
 
 def _as_stamps(times: object, name: str) -> Stamps:
+    if type(times) is np.ndarray and times.ndim == 1 and times.dtype in _STAMPS:
+        return times if times.flags.c_contiguous and times.flags.aligned else times.copy()
     dtype: Any = getattr(times, "dtype", None)
     if getattr(dtype, "tz", None) is not None:  # pandas would hand over one object per stamp
         times = np.asarray(times, dtype=dtype.base)
@@ -158,6 +161,31 @@ def elapsed(later: Stamps, earlier: Stamps) -> Floats:
 def kind_of(stamps: Stamps) -> str:
     """What the stamps are, for a message."""
     return {"M": "time stamps", "m": "durations"}.get(stamps.dtype.kind, "numbers")
+
+
+class Clock(NamedTuple):
+    """How some times are written."""
+
+    name: str  # whose they are
+    kind: str  # such as `kind_of` gives
+    # None fits either way: numbers that count from 1970 are instants however others are written.
+    zoned: bool | None = None
+
+
+def check_clocks(one: Clock, other: Clock, remedy: str = "") -> None:
+    """Refuse times that cannot be compared."""
+    if one.kind != other.kind:
+        raise InvalidType(
+            f"the times differ in kind: there are {one.kind} in {one.name}, but {other.kind} in "
+            f"{other.name}{remedy}"
+        )
+    # Read as UTC, a time on a local clock could be hours late, and so see the future.
+    if one.kind == "time stamps" and {one.zoned, other.zoned} == {True, False}:
+        has, lacks = (one, other) if one.zoned else (other, one)
+        raise InvalidValue(
+            f"the time stamps of {has.name} have a zone, but those of {lacks.name} have none. "
+            "Give both a zone, or neither"
+        )
 
 
 def check_duration(duration: Duration | None, dated: bool) -> None:

@@ -9,6 +9,7 @@ from streamsig import _native
 from streamsig._stored.state import Stored
 from streamsig._streams.batch import Batch
 from streamsig._streams.channels import channel_count, channel_names
+from streamsig._time.stamps import Clock, check_clocks
 from streamsig._utils.checks import as_flag, as_integer, is_several
 from streamsig._utils.memory import check_memory
 from streamsig._utils.typing import Channels, Names
@@ -254,12 +255,9 @@ def uses_time_unit(embed: Embed) -> bool:
 
 def refuse_other_clocks(embed: Embed, x: Batch, y: Batch) -> None:
     """Two sets of streams that are compared must count time in the same way."""
-    kinds = x.kind_of_times(), y.kind_of_times()
-    if kinds[0] != kinds[1] and uses_time_unit(embed):
-        raise InvalidValue(
-            f"x has {kinds[0]} but y has {kinds[1]}, and the embedding uses unscaled time, so "
-            "their units would differ. Give both the same kind of times, or use Time()"
-        )
+    if uses_time_unit(embed):
+        remedy = ". The embedding uses unscaled time, so give both the same kind, or use Time()"
+        check_clocks(Clock("x", x.kind_of_times()), Clock("y", y.kind_of_times()), remedy)
 
 
 def can_run(chain: tuple[Embedding, ...]) -> bool:

@@ -8,9 +8,11 @@ import numpy as np
 
 from streamsig._streams.container import Streams, parts_of
 from streamsig._time.stamps import (
+    Clock,
     Stamps,
     as_numbers,
     as_stamps,
+    check_clocks,
     elapsed,
     has_zone,
     is_dated,
@@ -18,7 +20,7 @@ from streamsig._time.stamps import (
     needs_origin,
 )
 from streamsig._utils.typing import Array, Column, Ints, TableLike
-from streamsig.errors import InvalidType, InvalidValue
+from streamsig.errors import InvalidValue
 
 if TYPE_CHECKING:
     from streamsig._tables.frame import Frame
@@ -66,13 +68,8 @@ def read_queries(streams: Streams, at: Any) -> Queries:
         stamps = as_stamps(at, "at", parts_of(streams).origin.unit)
         if not np.isfinite(stamps).all():
             raise InvalidValue(f"at[{np.isfinite(stamps).argmin()}] is not a time. Leave it out")
-        if stamps.size and stamps.dtype.kind == "M":
-            _refuse_mixed_zones(streams, has_zone(at))
+        _check_clock(streams, stamps, has_zone(at))
         queries = Queries(np.full(len(stamps), len(streams) - 1), stamps)
-    if queries.stamps.size and kind_of(queries.stamps) != kind_of(own):
-        raise InvalidType(
-            f"the times in at are {kind_of(queries.stamps)}, but the streams' are {kind_of(own)}"
-        )
     if not queries.stamps.size:
         return Queries(queries.streams, own[:0], queries.table, queries.by)
     return queries
@@ -105,8 +102,7 @@ def _from_table(streams: Streams, at: TableLike) -> Queries:
         time[0]: times.missing,
     }.items():
         table.refuse(absent, name, [], "is missing. Leave that query out")
-    if stamps.dtype.kind == "M":
-        _refuse_mixed_zones(streams, times.type[1] is not None)
+    _check_clock(streams, stamps, times.type[1] is not None)
     if keys is None or not by:
         _refuse_several(streams)
         return Queries(np.full(len(table), len(streams) - 1), stamps, table)
@@ -132,19 +128,10 @@ def _refuse_several(streams: Streams) -> None:
         raise InvalidValue(f"there are {len(streams)} streams, so at must be a table with {wanted}")
 
 
-def _refuse_mixed_zones(streams: Streams, zoned: bool) -> None:
-    """Read as UTC, a query on a local clock could be hours late, and so see the future."""
-    own, kind = parts_of(streams).stamps, parts_of(streams).origin.type
-    # Numbers that count from 1970 are instants, whichever way the queries are written.
-    counted = parts_of(streams).origin.unit is not None
-    if (
-        own is not None
-        and own.dtype.kind == "M"
-        and not counted
-        and bool(kind and kind[1]) != zoned
-    ):
-        has, lacks = ("at", "the streams") if zoned else ("the streams", "at")
-        raise InvalidValue(
-            f"the time stamps of {has} have a zone, but those of {lacks} have none. "
-            "Give both a zone, or neither"
+def _check_clock(streams: Streams, asked: Stamps, zoned: bool) -> None:
+    own, origin = parts_of(streams).stamps, parts_of(streams).origin
+    if asked.size and own is not None:
+        own_zoned = None if origin.unit else bool(origin.type and origin.type[1])
+        check_clocks(
+            Clock("at", kind_of(asked), zoned), Clock("the streams", kind_of(own), own_zoned)
         )
