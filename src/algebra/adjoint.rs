@@ -3,7 +3,7 @@
 use super::program::Program;
 use super::series::Series;
 use super::space::Space;
-use super::{Algebra, Basis, Inputs, Operation, narrow_into, widen_row};
+use super::{Algebra, Basis, Inputs, Operation, Task, narrow_into, widen_row, widen_rows};
 use crate::control::{Control, TASK_CYCLES};
 use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{Real, with_simd};
@@ -95,13 +95,10 @@ impl Algebra {
         cotangent: &[T],
         gradients: &mut [&mut [T]],
     ) -> Result<()> {
-        let (program, width) = (self.program(operation, control)?, self.width());
-        let in_width = program.map_or(width, |program| program.inputs);
-        let out_width = program.map_or(width, |program| program.columns.len());
-        let rows = inputs[0].1.len().div_ceil(in_width);
+        let Task { program, rows, in_width, out_width, slots } =
+            self.task(control, operation, inputs)?;
         check_length("gradients", gradients.len(), inputs.len())?;
-        for ((name, values), gradient) in inputs.iter().zip(&*gradients) {
-            check_length(name, values.len(), rows * in_width)?;
+        for gradient in &*gradients {
             check_length("gradient", gradient.len(), rows * in_width)?;
         }
         check_length("cotangent", cotangent.len(), rows.saturating_mul(out_width))?;
@@ -112,7 +109,7 @@ impl Algebra {
             let parts = gradient.chunks_mut(per_task * in_width);
             tasks.iter_mut().zip(parts).for_each(|(task, part)| task.push(part));
         }
-        let slots = program.map_or(inputs.len() * width, |program| program.slots);
+        let width = self.width();
         control.for_chunks(&mut tasks, 1, |task, parts| {
             let mut row = Row {
                 slots: zeros(slots)?,
@@ -125,9 +122,7 @@ impl Algebra {
                 row.scratch = [zeros(width)?, zeros(width)?, zeros(width)?, zeros(width)?];
             }
             for (own, index) in (task * per_task..rows).take(per_task).enumerate() {
-                for (&(name, values), slots) in inputs.iter().zip(row.slots.chunks_mut(in_width)) {
-                    widen_row(name, values, index, slots)?;
-                }
+                widen_rows(inputs, index, row.slots.chunks_mut(in_width))?;
                 widen_row("cotangent", cotangent, index, &mut row.seed)?;
                 self.row_back(program, &mut row)?;
                 for (part, found) in parts[0].iter_mut().zip(row.of_slots.chunks(in_width)) {

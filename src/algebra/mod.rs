@@ -2,11 +2,14 @@
 
 mod adjoint;
 mod covariance;
+pub(crate) mod exponential;
 pub(crate) mod logarithm;
 pub(crate) mod program;
 mod series;
 pub(crate) mod space;
 pub(crate) mod tensor;
+
+use std::slice::ChunksMut;
 
 use once_cell::sync::OnceCell;
 
@@ -136,31 +139,25 @@ impl Algebra {
         inputs: Inputs<T>,
         out: &mut [T],
     ) -> Result<()> {
-        let (program, width) = (self.program(operation, control)?, self.width());
-        let in_width = program.map_or(width, |program| program.inputs);
-        let out_width = program.map_or(width, |program| program.columns.len());
-        let rows = inputs[0].1.len().div_ceil(in_width);
-        for (name, values) in inputs {
-            check_length(name, values.len(), rows * in_width)?;
-        }
+        let Task { program, rows, in_width, out_width, slots } =
+            self.task(control, operation, inputs)?;
         check_length("out", out.len(), rows.saturating_mul(out_width))?;
-        let slot_count = program.map_or(inputs.len() * width, |program| program.slots);
         let per_task = (TASK_CYCLES / self.cycles(in_width + out_width)) as usize + 1;
         let space = Space::All(self.shape.clone());
         control.for_chunks(out, per_task * out_width, |start, out| {
-            let (mut slots, mut picked) = (zeros(slot_count)?, zeros(out_width)?);
+            let (mut slots, mut picked) = (zeros(slots)?, zeros(out_width)?);
             let (mut result, mut series) = (zeros(out_width)?, self.series(operation, control)?);
             for (row, out) in (start / out_width..).zip(out.chunks_exact_mut(out_width)) {
-                for (&(name, values), slots) in inputs.iter().zip(slots.chunks_mut(in_width)) {
-                    widen_row(name, values, row, slots)?;
-                }
+                widen_rows(inputs, row, slots.chunks_mut(in_width))?;
                 if let Some(program) = program {
                     program.run(self.level, &mut slots);
                     let columns = program.columns.iter().map(|&slot| slots[slot as usize]);
                     picked.iter_mut().zip(columns).for_each(|(to, from)| *to = from);
                 }
                 match (&mut series, program) {
-                    (None, None) => space.product(self.level, slots.split_at(width), &mut result),
+                    (None, None) => {
+                        space.product(self.level, slots.split_at(in_width), &mut result)
+                    }
                     (None, Some(_)) => std::mem::swap(&mut picked, &mut result),
                     (Some(series), None) => series.sum(&slots, &mut result)?,
                     (Some(series), Some(_)) => series.sum(&picked, &mut result)?,
@@ -171,6 +168,25 @@ impl Algebra {
             }
             Ok(())
         })
+    }
+
+    /// Sizes an operation, and checks that its inputs hold as many whole rows each.
+    fn task<T>(
+        &self,
+        control: Control,
+        operation: Operation,
+        inputs: Inputs<T>,
+    ) -> Result<Task<'_>> {
+        let (program, width) = (self.program(operation, control)?, self.width());
+        let (in_width, out_width, slots) = match program {
+            Some(program) => (program.inputs, program.columns.len(), program.slots),
+            None => (width, width, inputs.len() * width),
+        };
+        let rows = inputs[0].1.len().div_ceil(in_width);
+        for (name, values) in inputs {
+            check_length(name, values.len(), rows * in_width)?;
+        }
+        Ok(Task { program, rows, in_width, out_width, slots })
     }
 
     /// The program that an operation starts with, if it has one.
@@ -215,6 +231,16 @@ pub(crate) enum Operation {
     Covariance,
 }
 
+/// An operation on some rows.
+struct Task<'a> {
+    program: Option<&'a Program>,
+    rows: usize,
+    in_width: usize,
+    out_width: usize,
+    /// A row of each input, end to end, and then what the program makes of them.
+    slots: usize,
+}
+
 /// The arguments of an operation, each with its name.
 type Inputs<'a, T> = &'a [(&'static str, &'a [T])];
 
@@ -223,6 +249,11 @@ pub(crate) fn log_program(shape: &Shape, basis: Basis, control: Control) -> Resu
     let mut program = Builder::new(shape.width(), control);
     let columns = logarithm::logarithm(&mut program, shape, &in_order(shape.width())?, basis)?;
     program.finish(columns)
+}
+
+/// Copies one row of each input to its slots.
+fn widen_rows<T: Real>(inputs: Inputs<T>, row: usize, slots: ChunksMut<f64>) -> Result<()> {
+    inputs.iter().zip(slots).try_for_each(|(&(name, rows), out)| widen_row(name, rows, row, out))
 }
 
 fn widen_row<T: Real>(name: &'static str, rows: &[T], row: usize, out: &mut [f64]) -> Result<()> {

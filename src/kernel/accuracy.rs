@@ -15,8 +15,9 @@ use super::paths::{Paths, add_scaled, squared_distance};
 use super::sample::Sample;
 use super::scaled::Scaled;
 use super::solver::Want;
-use super::solver::cell::{ORDERS, Series, inverse_factorial};
+use super::solver::cell::{ORDERS, Series};
 use super::solver::lift::lifted_length;
+use crate::algebra::exponential::INVERSE_FACTORIALS;
 use crate::control::Control;
 use crate::error::{Error, MAX_DEPTH, Result};
 use crate::simd::SimdLevel;
@@ -51,7 +52,7 @@ struct Step {
 impl Step {
     fn error(self, order: usize) -> f64 {
         let pieces = self.pieces as f64;
-        let each = (self.length / pieces).powi(order as i32 + 1) * inverse_factorial(order + 1);
+        let each = (self.length / pieces).powi(order as i32 + 1) * INVERSE_FACTORIALS[order + 1];
         self.gain * pieces * each
     }
 
@@ -227,7 +228,7 @@ impl<'a> Cutting<'a> {
     pub fn least_depth(&self, tolerance: f64) -> usize {
         let length = self.largest.ln() / 2.0;
         let share = |depth: usize| {
-            (length.powi(depth as i32) * inverse_factorial(depth)).powi(2) / self.largest
+            (length.powi(depth as i32) * INVERSE_FACTORIALS[depth]).powi(2) / self.largest
         };
         let is_enough = |&depth: &usize| depth as f64 > length && share(depth + 1) < tolerance;
         (2..MAX_DEPTH).find(is_enough).unwrap_or(MAX_DEPTH + 1)

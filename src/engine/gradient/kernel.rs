@@ -5,10 +5,11 @@
 
 use fearless_simd::prelude::*;
 
+use crate::algebra::exponential::INVERSE_FACTORIALS;
 use crate::engine::plan::pass::{Kind, Outline, Pass};
 use crate::engine::plan::schedule::{Back, Schedule};
 use crate::engine::walk::kernel::{Block, Row, kernel, kernel_table, with_constant};
-use crate::engine::walk::loops::{Cursor, INVERSE_FACTORIALS, height};
+use crate::engine::walk::loops::{Cursor, height};
 use crate::simd::{Lanes, SimdLevel, Vector, in_rounds, with_simd};
 
 pub(super) struct Adjoint<'a> {

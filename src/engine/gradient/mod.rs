@@ -123,10 +123,7 @@ impl<T: Real> Call<'_, T> {
                 let position = starts[slice.stream - own.start] + slice.start * columns;
                 Job { slice, row: (&cotangent[row * stride..][..width], position) }
             }));
-            // Without a step, nothing else would look at the only point.
-            for stream in own.clone().filter(|&stream| streams.points(stream) == 1) {
-                streams.check_stream(stream).or(Err(Error::Overflow { stream }))?;
-            }
+            own.clone().try_for_each(|stream| self.check_lone_point(stream))?;
             if windows.is_some() {
                 gradient.fill(T::default());
             }

@@ -4,10 +4,12 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::rows::Rows;
 use super::{Call, Job, Slices};
+use crate::algebra::exponential::exp2;
 use crate::algebra::space::Space;
-use crate::algebra::tensor::RECIPROCALS;
 use crate::control::TASK_CYCLES;
 use crate::engine::summaries::writer::Writer;
 use crate::engine::summaries::{Summarizer, Workspace, decay, fade_root};
@@ -86,18 +88,15 @@ pub(crate) fn segments<T: Real>(
     segments
 }
 
-/// `2^-times`, for `times` from 0 to 1,000. Unlike the library's, a loop of these fills the vectors.
+/// Replaces each age, of at most 1,000 half-lives, by its weight.
 #[inline(always)]
-fn halved(times: f64) -> f64 {
-    // Adding this rounds to a whole number, which is left in the lowest bits.
-    const ROUNDER: f64 = (3u64 << 51) as f64;
-    let whole = ROUNDER - times;
-    let rest = ((ROUNDER - whole) - times) * std::f64::consts::LN_2;
-    let mut series = 1.0;
-    for term in (1..=13).rev() {
-        series = 1.0 + series * (rest * RECIPROCALS[term]);
+fn weigh_ages<S: Simd>(simd: S, ages: &mut [f64], half_life: f64) {
+    let (vectors, rest) = ages.as_chunks_mut();
+    let mut last = std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0));
+    for ages in vectors.iter_mut().chain([&mut last]) {
+        *ages = exp2(f64x8::load_array_ref(simd, ages) / -half_life).to_array();
     }
-    series * f64::from_bits(whole.to_bits().wrapping_add(1023) << 52)
+    rest.iter_mut().zip(last).for_each(|(age, weight)| *age = weight);
 }
 
 /// The time from each point of a segment to its last.
@@ -198,11 +197,7 @@ impl Weighted {
         let weights = &mut self.weights[first..][..segment.points];
         write_ages(call.engine.level, &segment, weights);
         weights[0] = decay(weights[0], half_life);
-        with_simd!(call.engine.level, _simd => {
-            for weight in &mut weights[1..] {
-                *weight = halved(*weight / half_life);
-            }
-        });
+        with_simd!(call.engine.level, simd => weigh_ages(simd, &mut weights[1..], half_life));
         let steps = &mut self.steps[(first + 1) * columns..][..last * columns];
         // A loop over few channels costs more than its body, unless it is unrolled.
         let weighed = (segment.values, &weights[1..], pattern.summed);

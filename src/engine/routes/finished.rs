@@ -68,10 +68,7 @@ impl<T: Real> Call<'_, T> {
                 }
                 let ends = [stream.values, &stream.values[last * self.streams.channels()..]];
                 summarizer.finish(ends, duration, summary);
-                // Without a step, nothing else would look at the only point.
-                if self.streams.points(slice.stream) == 1 {
-                    self.streams.check_stream(slice.stream).or(Err(super::overflow(slice)))?;
-                }
+                self.check_lone_point(slice.stream)?;
                 writer.write(slice.stream, out)?;
             }
             writer.flush()

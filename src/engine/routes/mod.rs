@@ -97,6 +97,15 @@ impl<'a, T: Real> Call<'a, T> {
         self.control.reduce(0..tasks, &task, &|(), ()| ())
     }
 
+    /// In a stream without a step, nothing else would look at the only point.
+    #[inline]
+    pub(crate) fn check_lone_point(&self, stream: usize) -> Result<()> {
+        match self.streams.points(stream) {
+            1 => self.streams.check_stream(stream).or(Err(Error::Overflow { stream })),
+            _ => Ok(()),
+        }
+    }
+
     #[inline(always)]
     fn slice(&self, slices: Slices, row: usize) -> Slice {
         match slices {
@@ -180,10 +189,7 @@ impl<'a, T: Real> Call<'a, T> {
                 row.fill(O::default());
                 continue;
             }
-            // Without a step, nothing else would look at the only point.
-            if slice.stop == 1 && self.streams.points(slice.stream) == 1 {
-                self.streams.check_stream(slice.stream).or(Err(overflow(slice)))?;
-            }
+            self.check_lone_point(slice.stream)?;
             jobs.push(Job { slice, row });
         }
         Ok(jobs)

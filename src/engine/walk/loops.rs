@@ -7,20 +7,9 @@
 use fearless_simd::prelude::*;
 
 use super::kernel::{Block, Row};
+use crate::algebra::exponential::INVERSE_FACTORIALS;
 use crate::engine::plan::pass::{Kind, Outline, Pass, Phase};
 use crate::simd::{Lanes, Vector, in_rounds};
-
-/// `1 / r!`
-pub(crate) static INVERSE_FACTORIALS: [f64; crate::MAX_DEPTH + 2] = {
-    let mut table = [1.0; crate::MAX_DEPTH + 2];
-    let (mut r, mut factorial) = (2, 1.0);
-    while r < table.len() {
-        factorial *= r as f64;
-        table[r] = 1.0 / factorial;
-        r += 1;
-    }
-    table
-};
 
 /// One step of a block, in the lanes from `lane` on.
 #[derive(Clone, Copy)]

@@ -11,6 +11,7 @@
 use fearless_simd::prelude::*;
 
 use super::Vector;
+use crate::algebra::exponential::INVERSE_FACTORIALS;
 use crate::error::MAX_DEPTH;
 use crate::simd::Registers;
 
@@ -35,10 +36,6 @@ const RATIOS: &[[f64; MAX_DEPTH + 1]; MAX_DEPTH + 1] = &{
     }
     table
 };
-
-pub(crate) fn inverse_factorial(n: usize) -> f64 {
-    RATIOS[0][n]
-}
 
 /// What an edge holds.
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +78,7 @@ impl Series {
     /// The weight of each entry of an edge in the kernel at its far end.
     pub fn readout(self) -> impl Iterator<Item = f64> {
         (0..self.strands())
-            .flat_map(move |strand| RATIOS[0][..=self.order - strand].iter().copied())
+            .flat_map(move |strand| INVERSE_FACTORIALS[..=self.order - strand].iter().copied())
     }
 
     /// About how many vector operations a cell costs, with its share of `channels`.

@@ -8,6 +8,7 @@ use std::f64::consts::LN_2;
 use fearless_simd::prelude::*;
 
 use super::{Vector, resize};
+use crate::algebra::exponential::exp2;
 
 /// Sums of products are made so many by so many at a time, which fits in sixteen registers.
 const TILE: usize = 3;
@@ -61,7 +62,7 @@ impl<S: Simd> Lift<S> {
         vectorized!(simd, {
             for row in self.points.chunks_exact_mut(stride).take(height) {
                 for value in &mut row[..width] {
-                    *value = exp2_of_negative::<S>(*value);
+                    *value = exp2((-*value).max(LEAST_EXPONENT));
                 }
             }
             for (i, rhos) in self.rhos.chunks_exact_mut(stride).take(height - 1).enumerate() {
@@ -188,27 +189,4 @@ fn products<S: Simd, const DISTANCE: bool>(
             }
         }
     });
-}
-
-/// `2^-value`, to the last digit or so, for a value that is not negative.
-#[inline(always)]
-fn exp2_of_negative<S: Simd>(value: Vector<S>) -> Vector<S> {
-    /// Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
-    const ROUNDER: f64 = (3u64 << 51) as f64 + 1023.0;
-    const TAYLOR: [f64; 13] = {
-        let (mut terms, mut n) = ([1.0; 13], 1);
-        while n < terms.len() {
-            terms[n] = terms[n - 1] * LN_2 / n as f64;
-            n += 1;
-        }
-        terms
-    };
-    let exponent = (-value).max(LEAST_EXPONENT);
-    let rounded = exponent + ROUNDER;
-    let fraction = exponent - (rounded - ROUNDER);
-    let mut sum = fraction.mul_add(TAYLOR[12], TAYLOR[11]);
-    for &term in TAYLOR[..11].iter().rev() {
-        sum = sum.mul_add(fraction, term);
-    }
-    sum * Vector::<S>::from_bits(rounded.to_bits() << 52)
 }
