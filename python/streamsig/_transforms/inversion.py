@@ -26,6 +26,8 @@ _PENALTIES = (3e-3, 3e-4, 3e-5, 3e-6, 3e-7, 0.0)
 _TIE_BREAK, _ALIKE = 0.01, 0.9
 _POOR, _EXACT = 0.05, 1e-4
 _LEAST_UNIT = -800
+# A term this small, in units that are alike, has no say in the units.
+_ROUNDING = 1e-13
 # About how many copies of the path the optimizer holds.
 _COPIES = 50
 # And how many of the table of each word's letters the choice of units does.
@@ -80,8 +82,8 @@ def invert_signature(
     for index in np.ndindex(rows.shape[:-1]):
         fit = partial(_fit, rows[index], letters, weights, points, depth)
         paths[index], miss = fit(_TIE_BREAK)
-        # Terms may fix only a product of the units, as for a figure of eight. Rounding then sets
-        # them far apart and spoils the fit, which is exact in units that are alike.
+        # Terms may fix only a product of the units, as for a figure of eight. They then drift
+        # far apart and spoil the fit, which is exact in units that are alike.
         if miss > _POOR and (alike := fit(_ALIKE))[1] < _EXACT:
             paths[index], miss = alike
         if miss > allowed:
@@ -104,7 +106,9 @@ def _fit(
     """A path for one signature, and the share by which it misses that."""
     with np.errstate(divide="ignore"):
         sizes = np.log(np.abs(row, dtype=float)) + np.log(weights)
-    units, moves = _log_units(letters, sizes, pull), letters[row != 0].any(axis=0)
+    is_noise = sizes - letters @ _log_units(letters, sizes, _ALIKE) < math.log(_ROUNDING)
+    units = _log_units(letters, np.where(is_noise, -np.inf, sizes), pull)
+    moves = letters[row != 0].any(axis=0)
     if (units[moves] <= _LEAST_UNIT).any():
         return np.zeros((points, len(units))), 1.0
     target = np.sign(row) * np.exp(sizes - letters @ units)
