@@ -2,6 +2,8 @@
 
 mod allocation;
 mod cases;
+#[cfg(target_os = "linux")]
+mod cgroups;
 mod clocked;
 mod identities;
 mod kernels;

@@ -1,6 +1,9 @@
 //! How much memory there is. Linux grants what it cannot back, and kills the process that uses it,
 //! so large requests are checked first. Other systems refuse such a request, or page it out.
 
+#[cfg(target_os = "linux")]
+mod cgroups;
+
 /// Smaller requests are not worth the files that a check reads.
 const CHECKED_BYTES: usize = 1 << 26;
 
@@ -9,13 +12,10 @@ const CHECKED_BYTES: usize = 1 << 26;
 pub(crate) fn total_and_free() -> Option<(u64, u64)> {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
-    let machine = Some(system.total_memory()).filter(|&total| total > 0)?;
-    let free = system.available_memory() + system.free_swap();
-    Some(match system.cgroup_limits().filter(|limits| limits.total_memory < machine) {
-        // Cached files count against a container too, but give way.
-        Some(own) => (own.total_memory, free.min(own.total_memory.saturating_sub(own.rss))),
-        None => (machine, free),
-    })
+    let total = Some(system.total_memory()).filter(|&total| total > 0)?;
+    let machine = (total, system.available_memory() + system.free_swap());
+    let limits = cgroups::limits("/".as_ref()).into_iter().filter(|limit| limit.0 < total);
+    Some(limits.fold(machine, |least, own| (least.0.min(own.0), least.1.min(own.1))))
 }
 
 #[cfg(not(target_os = "linux"))]
