@@ -91,7 +91,8 @@ def end_points():
     title = "Time at depth 1 or with one channel, over that of NumPy's `max` of the input"
     table(title, "streams, points, channels, depth", "ratio")
     shapes = [(20, 5000, 4, 1), (2000, 200, 30, 1), (100_000, 20, 3, 1), (2000, 1000, 1, 3)]
-    for *shape, depth in [*shapes, (1, 10**7, 1, 4), (200_000, 10, 1, 4)]:
+    short = [(200_000, 10, 3, 1), (20_000, 10, 30, 1), (200_000, 10, 1, 4)]
+    for *shape, depth in [*shapes, (1, 10**7, 1, 4), *short]:
         x = walks(*shape)
         own, read = race(partial(ss.signature, x, depth, n_jobs=1), x.max, clock=time.process_time)
         row(", ".join(map(str, (*shape, depth))), f"{own / read:.1f}")
