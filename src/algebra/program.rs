@@ -185,7 +185,7 @@ impl<'a> Builder<'a> {
 /// Evaluates `$body` with `$form` as a constant if it is a common one, so that its loops unroll.
 macro_rules! with_form {
     ($form:ident => $body:expr) => {
-        with_form!($form => $body; (1, 1) (1, 2) (1, 3) (1, 4) (1, 5) (2, 1) (3, 1))
+        with_form!($form => $body; (1, 1) (1, 2) (1, 3) (1, 4) (1, 5) (2, 1) (3, 1) (4, 1) (0, 2) (0, 3))
     };
     ($form:ident => $body:expr; $(($products:literal, $terms:literal))*) => {
         match $form {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fearless_simd::{Fallback, Simd};
 
-use super::tensor::{RECIPROCALS, Side, add_product, attach_segments, outer_back, segment_scratch};
+use super::tensor::{RECIPROCALS, Side, attach_segments, multiply, outer_back, segment_scratch};
 use crate::simd::{Lane, SimdLevel, with_simd};
 use crate::words::{Shape, Word};
 
@@ -83,13 +83,11 @@ impl Space {
 
     #[inline(always)]
     fn multiply<S: Simd, L: Lane>(&self, simd: S, (a, b): (&[L], &[L]), out: &mut [L]) {
-        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
-            *out = a.add(simd, b);
-        }
         match self {
-            Self::All(shape) => add_product(simd, shape, a, b, out),
+            Self::All(shape) => multiply(simd, shape, a, b, out),
             Self::Subwords(subwords) => {
-                for (out, (_, cuts)) in out.iter_mut().zip(subwords.entries()) {
+                for (word, (out, (_, cuts))) in out.iter_mut().zip(subwords.entries()).enumerate() {
+                    *out = a[word].add(simd, b[word]);
                     for &[u, v] in cuts {
                         *out = a[u as usize].mul_add(simd, b[v as usize], *out);
                     }

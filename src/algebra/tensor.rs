@@ -42,19 +42,20 @@ impl Side {
     }
 }
 
-/// `out[u v] = base[u v] + the sum of a[u] b[v]` over `K` pairs. Without a `base`, it is `out`.
+/// `out[u v]` is the sum of `base[u v]` over `B` bases, and of `a[u] b[v]` over `K` pairs.
+/// Without a base, it adds to `out`.
 #[inline(always)]
-fn add_outer<S: Simd, L: Lane, const K: usize>(
+fn add_outer<S: Simd, L: Lane, const B: usize, const K: usize>(
     simd: S,
     out: &mut [L],
-    base: Option<&[L]>,
+    bases: [&[L]; B],
     (a, b): ([&[L]; K], [&[L]; K]),
 ) {
     #[inline(always)]
-    fn rows<S: Simd, L: Lane, const K: usize>(
+    fn rows<S: Simd, L: Lane, const B: usize, const K: usize>(
         simd: S,
         out: &mut [L],
-        base: Option<&[L]>,
+        bases: [&[L]; B],
         (a, b): ([&[L]; K], [&[L]; K]),
         length: usize,
     ) {
@@ -64,13 +65,19 @@ fn add_outer<S: Simd, L: Lane, const K: usize>(
         }
         for i in 0..a[0].len() {
             let out = &mut out[i * length..][..length];
-            let base = base.map(|base| &base[i * length..][..length]);
+            let mut own = bases;
+            for base in 0..B {
+                own[base] = &bases[base][i * length..][..length];
+            }
             let mut left = [L::default(); K];
             for k in 0..K {
                 left[k] = a[k][i];
             }
             for j in 0..length {
-                let mut sum = base.map_or(out[j], |base| base[j]);
+                let mut sum = if B == 0 { out[j] } else { own[0][j] };
+                for base in 1..B {
+                    sum = sum.add(simd, own[base][j]);
+                }
                 for k in 0..K {
                     sum = left[k].mul_add(simd, right[k][j], sum);
                 }
@@ -80,11 +87,32 @@ fn add_outer<S: Simd, L: Lane, const K: usize>(
     }
     // A loop over few channels costs more than its body, unless it is unrolled.
     match b[0].len() {
-        2 => rows(simd, out, base, (a, b), 2),
-        3 => rows(simd, out, base, (a, b), 3),
-        4 => rows(simd, out, base, (a, b), 4),
-        length => rows(simd, out, base, (a, b), length),
+        2 => rows(simd, out, bases, (a, b), 2),
+        3 => rows(simd, out, bases, (a, b), 3),
+        4 => rows(simd, out, bases, (a, b), 4),
+        length => rows(simd, out, bases, (a, b), length),
     }
+}
+
+/// Chen's identity: the signature of the path of `a` and then that of `b`.
+#[inline(always)]
+pub(crate) fn multiply<S: Simd, L: Lane>(
+    simd: S,
+    shape: &impl Levels,
+    a: &[L],
+    b: &[L],
+    out: &mut [L],
+) {
+    for ((out, &a), &b) in out[shape.level(1)].iter_mut().zip(a).zip(b) {
+        *out = a.add(simd, b);
+    }
+    levels!(shape, for level in 2..shape.depth() + 1 => {
+        // The first cut also takes in the two that leave a side empty, which saves a pass.
+        let (own, factors) =
+            (shape.level(level), ([&a[shape.level(1)]], [&b[shape.level(level - 1)]]));
+        add_outer(simd, &mut out[own.clone()], [&a[own.clone()], &b[own]], factors);
+    });
+    add_cuts(simd, shape, (a, b), 2, out);
 }
 
 /// Adds the product of `a` and `b`, both taken with a zero level 0, to `out`.
@@ -96,10 +124,22 @@ pub(crate) fn add_product<S: Simd, L: Lane>(
     b: &[L],
     out: &mut [L],
 ) {
+    add_cuts(simd, shape, (a, b), 1, out);
+}
+
+/// Adds the terms of a product that take at least `least` letters from `a`, and one from `b`.
+#[inline(always)]
+fn add_cuts<S: Simd, L: Lane>(
+    simd: S,
+    shape: &impl Levels,
+    (a, b): (&[L], &[L]),
+    least: usize,
+    out: &mut [L],
+) {
     levels!(shape, for level in 2..shape.depth() + 1 => {
-        levels!(shape, for cut in 1..level => {
+        levels!(shape, for cut in least..level => {
             let factors = ([&a[shape.level(cut)]], [&b[shape.level(level - cut)]]);
-            add_outer(simd, &mut out[shape.level(level)], None, factors);
+            add_outer(simd, &mut out[shape.level(level)], [], factors);
         });
     });
 }
@@ -147,13 +187,13 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
                     *scaled = step.mul(simd, share);
                 }
                 let factors = side.order([&sum[..length]], [scaled]);
-                add_outer(simd, next, Some(&signature[shape.level(inner)]), factors);
+                add_outer(simd, next, [&signature[shape.level(inner)]], factors);
                 std::mem::swap(&mut sum, &mut next);
                 length *= channels;
             });
             if level < depth {
                 let factors = side.order([&sum[..length]], [step]);
-                add_outer(simd, &mut signature[shape.level(level)], None, factors);
+                add_outer(simd, &mut signature[shape.level(level)], [], factors);
             }
         });
         for (first, &step) in signature.iter_mut().zip(step) {
@@ -166,7 +206,7 @@ pub(crate) fn attach_segments<S: Simd, L: Lane, const K: usize>(
             (sums[k], letters[k]) =
                 (&tops[k * widest..][..widest], &steps[k * channels..][..channels]);
         }
-        add_outer(simd, &mut signature[shape.level(depth)], None, side.order(sums, letters));
+        add_outer(simd, &mut signature[shape.level(depth)], [], side.order(sums, letters));
     }
 }
 
@@ -255,7 +295,7 @@ pub(crate) fn segment_back<S: Simd, L: Lane>(
             }
             let (lower, sum) = sums.split_at_mut(shape.level(i).start);
             let previous = if i == 1 { &one } else { &lower[shape.level(i - 1)] };
-            add_outer(simd, sum, Some(&before[shape.level(i)]), side.order([previous], [scaled]));
+            add_outer(simd, sum, [&before[shape.level(i)]], side.order([previous], [scaled]));
         }
         // Here `of_sums[i]` is the cotangent of the product in sum `i`, before its division.
         let (of_lower, of_level) = cotangent.split_at_mut(shape.level(level).start);

@@ -98,7 +98,7 @@ impl<'a, T: Real> Call<'a, T> {
     }
 
     /// In a stream without a step, nothing else would look at the only point.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_lone_point(&self, stream: usize) -> Result<()> {
         match self.streams.points(stream) {
             1 => self.streams.check_stream(stream).or(Err(Error::Overflow { stream })),
