@@ -46,7 +46,9 @@ def test_a_fault_between_the_end_points_is_found(streams, points, channels, dept
 
 @pytest.mark.parametrize("embed", CHAINS, ids=str)
 @pytest.mark.parametrize("window", [ss.Expanding(), ss.Expanding(3), ss.Trailing(None)], ids=repr)
-@pytest.mark.parametrize("lengths", [[900], [200, 3, 1, 150, 199, 7, 200, 64, 90, 31]], ids=len)
+@pytest.mark.parametrize(
+    "lengths", [[900], [8300, 400], [200, 3, 1, 150, 199, 7, 200, 64, 90, 31]], ids=len
+)
 def test_gradients_of_windows_that_start_together(rng, lengths, window, embed):
     x = [rng.standard_normal((points, 2)) / points for points in lengths]
     settings = {"embed": embed, "window": window}

@@ -3,6 +3,8 @@
 //!
 //! No step reads the top level, and a readout is linear in it, so only the levels below are found.
 
+use std::ops::Range;
+
 use fearless_simd::Simd;
 
 use super::Seed;
@@ -160,12 +162,14 @@ struct Finisher<'a, L> {
     buffer: Vec<L>,
 }
 
-struct Unwinder<'a, T, L> {
+pub(super) struct Unwinder<'a, T, L> {
     call: &'a Call<'a, T>,
+    side: Side,
     stepper: Stepper<'a, L>,
     legs: Legs<'a, T, L>,
     finisher: Finisher<'a, L>,
-    cotangent: Vec<L>,
+    /// Of the tensor at the step that the way back has reached.
+    pub cotangent: Vec<L>,
 }
 
 impl<'a, T: Real> Call<'a, T> {
@@ -180,64 +184,88 @@ impl<'a, T: Real> Call<'a, T> {
         groups: &[Prefixes<C>],
         patch: &mut Patch,
     ) -> Result<()> {
-        let (engine, pattern) = (self.engine, &self.engine.chain.last);
-        let Space::All(shape) = engine.space() else { unreachable!("the space was checked") };
         // The front is the fast side for one stream, but only the back passes other windows' ends.
         let side = if matches!(groups, [[_]]) { Side::Front } else { Side::Back };
         let longest = |group: &Prefixes<C>| self.leg(&group[group.len() - 1]);
-        let (streams, columns) =
-            (groups.iter().map(longest).collect(), zeros(pattern.columns + 1)?);
-        let tail = if side == Side::Back { pattern.steps(Part::Tail) } else { 0 };
-        let mut unwinder = Unwinder::<T, L> {
-            call: self,
-            stepper: Stepper::new(engine.level, shape)?,
-            legs: Legs { pattern, streams, columns },
-            finisher: Finisher { readout: engine.readout(self.control)?, tail, buffer: Vec::new() },
-            cotangent: zeros(shape.width())?,
-        };
-        unwinder.run(side, groups, patch)
+        let mut unwinder = Unwinder::<T, L>::new(self, side, groups.iter().map(longest).collect())?;
+        unwinder.run(0..unwinder.steps(), &[], groups, patch)
     }
 
-    fn leg<C>(&self, job: &Job<Seed<C>>) -> (Stream<'a, T>, usize) {
+    pub(super) fn leg<C>(&self, job: &Job<Seed<C>>) -> (Stream<'a, T>, usize) {
         (self.streams.get(job.slice), job.row.1)
     }
 }
 
-impl<T: Real, L: Streamwise> Unwinder<'_, T, L> {
-    fn run<C: Real>(
-        &mut self,
+impl<'a, T: Real, L: Streamwise> Unwinder<'a, T, L> {
+    /// `streams` has each lane's points, and where those start in the gradient.
+    pub fn new(
+        call: &'a Call<'a, T>,
         side: Side,
+        streams: Vec<(Stream<'a, T>, usize)>,
+    ) -> Result<Self> {
+        let (engine, pattern) = (call.engine, &call.engine.chain.last);
+        let Space::All(shape) = engine.space() else { unreachable!("the space was checked") };
+        let tail = if side == Side::Back { pattern.steps(Part::Tail) } else { 0 };
+        Ok(Self {
+            call,
+            side,
+            stepper: Stepper::new(engine.level, shape)?,
+            legs: Legs { pattern, streams, columns: zeros(pattern.columns + 1)? },
+            finisher: Finisher { readout: engine.readout(call.control)?, tail, buffer: Vec::new() },
+            cotangent: zeros(shape.width())?,
+        })
+    }
+
+    /// The embedded steps of the longest lane, but for those that finish each row on its own.
+    pub fn steps(&self) -> usize {
+        let longest = self.legs.streams.iter().map(|leg| leg.0.points).max().unwrap_or(1);
+        self.legs.pattern.points(longest) - 1 - self.finisher.tail
+    }
+
+    /// Goes back through a `span` of the steps, before which the tensor is `start`, or the identity
+    /// if that is empty. Each lane takes in the rows of its group.
+    pub fn run<C: Real>(
+        &mut self,
+        span: Range<usize>,
+        start: &[L],
         groups: &[Prefixes<C>],
         patch: &mut Patch,
     ) -> Result<()> {
         let (pattern, width, control) =
             (self.legs.pattern, self.stepper.width(), self.call.control);
         let (head, period) = (pattern.steps(Part::Head), pattern.steps(Part::Body));
-        let longest = self.legs.streams.iter().map(|leg| leg.0.points).max().unwrap_or(1);
-        let (body_end, channels) = (head + period * (longest - 1), pattern.channels());
-        let total = body_end + pattern.steps(Part::Tail) - self.finisher.tail;
+        let (side, total, channels) = (self.side, self.steps(), pattern.channels());
+        let body_end = total + self.finisher.tail - pattern.steps(Part::Tail);
         let place =
             |number: usize| match if side == Side::Back { number } else { total - 1 - number } {
                 at if at < head => (Part::Head, 0, at),
+                at if at < body_end && period == 1 => (Part::Body, at - head, 0),
                 at if at < body_end => (Part::Body, (at - head) / period, (at - head) % period),
                 at => (Part::Tail, 0, at - body_end),
             };
-        let end_of = |job: &Job<_>| {
-            if side == Side::Back { head + period * job.slice.steps() } else { total }
+        // A lane may start later than its windows do, but ends with the longest.
+        let mut waiting = [(&[][..], 0); LANES];
+        for ((own, &group), leg) in waiting.iter_mut().zip(groups).zip(&self.legs.streams) {
+            *own = (group, group[group.len() - 1].slice.steps() + 1 - leg.0.points);
+        }
+        let end_of = |job: &Job<_>, skipped: usize| match side {
+            Side::Back => head + period * (job.slice.steps() - skipped),
+            Side::Front => total,
         };
 
         let fitting = STATE_BYTES / size_of::<L>() / (width + channels);
-        let stretch = fitting.max(total.isqrt()).min(total).max(1);
-        let stretches = total.div_ceil(stretch).max(1);
+        let stretch = fitting.max(span.len().isqrt()).min(span.len()).max(1);
+        let stretches = span.len().div_ceil(stretch).max(1);
         let lengths = [stretches * width, (stretch + 1) * width, stretch * channels];
         let mut buffer: Vec<L> = zeros(lengths.iter().sum())?;
         let [starts, states, steps] = carve(&mut buffer, lengths);
-        let (mut waiting, nothing) =
-            (groups.to_vec(), zeros(if groups.len() > 1 { self.call.engine.width } else { 0 })?);
+        starts[..width].iter_mut().zip(start).for_each(|(own, value)| *own = *value);
+        let nothing = zeros(if groups.len() > 1 { self.call.engine.width } else { 0 })?;
 
         // Up to the last stretch for the states at the starts, and then back from the last.
         for (visit, index) in (0..stretches - 1).chain((0..stretches).rev()).enumerate() {
-            let numbers = index * stretch..total.min((index + 1) * stretch);
+            let first = span.start + index * stretch;
+            let numbers = first..span.end.min(first + stretch);
             states[..width].copy_from_slice(&starts[index * width..][..width]);
             for (at, number) in numbers.clone().enumerate() {
                 control.check()?;
@@ -259,8 +287,9 @@ impl<T: Real, L: Streamwise> Unwinder<'_, T, L> {
                 }
                 loop {
                     let mut jobs = [None; LANES];
-                    for (job, group) in jobs.iter_mut().zip(&mut waiting) {
-                        if group.last().is_some_and(|last| end_of(last) == number) {
+                    for (job, (group, skipped)) in jobs.iter_mut().zip(&mut waiting[..groups.len()])
+                    {
+                        if group.last().is_some_and(|last| end_of(last, *skipped) == number) {
                             *job = group.split_off_last();
                             // Nothing else would foresee rows that are read from the last on.
                             if let Some(soon) = group.iter().nth_back(1) {
@@ -286,8 +315,14 @@ impl<T: Real, L: Streamwise> Unwinder<'_, T, L> {
         state: &[L],
         patch: &mut Patch,
     ) -> Result<()> {
-        let Self { call, stepper, legs, finisher: Finisher { readout, tail, buffer }, cotangent } =
-            self;
+        let Self {
+            call,
+            stepper,
+            legs,
+            finisher: Finisher { readout, tail, buffer },
+            cotangent,
+            ..
+        } = self;
         let (level, pattern, assembler) = (stepper.level, legs.pattern, call.engine.assembler());
         let mut rows = [nothing; LANES];
         for (row, job) in rows.iter_mut().zip(jobs) {

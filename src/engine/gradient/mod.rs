@@ -1,9 +1,11 @@
 //! Scheduling gradients. Each task owns the gradient of a run of streams.
 
+mod factors;
 mod fading;
 mod horner;
 mod kernel;
 mod overlap;
+mod prefixes;
 mod reverse;
 mod rows;
 mod scale;
@@ -20,7 +22,7 @@ use crate::engine::routes::staged::{Staged, embed_back};
 use crate::engine::routes::{Call, Job, Unit};
 use crate::engine::walk::tile::Extent;
 use crate::error::{Error, Result, check_length, reserve, with_capacity, zeros};
-use crate::simd::{LANES, Lanes, Real, with_simd};
+use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
 use reverse::Reverser;
 use scatter::Patch;
@@ -112,7 +114,8 @@ impl<T: Real> Call<'_, T> {
 
         self.control.for_chunks(&mut tasks, 1, |_, task| {
             let (own, gradient) = &mut task[0];
-            let mut starts = vec![0];
+            let mut starts = Vec::with_capacity(own.len() + 1);
+            starts.push(0);
             own.clone().for_each(|i| starts.push(starts[i - own.start] + streams.points(i) * columns));
             let bound = |stream| order.partition_point(|&row| slice(row).stream < stream);
             let rows = if windows.is_some() { bound(own.start)..bound(own.end) } else { own.clone() };
@@ -159,54 +162,17 @@ impl<T: Real> Call<'_, T> {
 
     /// The gradient of jobs that are sorted by position.
     fn patch(&self, jobs: &[Job<Seed<T>>]) -> Result<Patch> {
-        let starts_alike = |a: &Job<Seed<T>>, b: &Job<Seed<T>>| a.row.1 == b.row.1;
-        let longest = jobs.iter().map(|job| job.slice.steps()).max().unwrap_or(0);
-        if jobs.windows(2).any(|pair| starts_alike(&pair[0], &pair[1])) {
-            let groups: Vec<_> = jobs.chunk_by(starts_alike).collect();
-            if let Some(at_once) = self.prefix_lanes(&groups) {
-                let tiles: Vec<_> = groups.chunks(at_once).collect();
-                return self.sum_patches(tiles.len(), |tile| {
-                    let groups = tiles[tile];
-                    let ends: Vec<_> = groups.iter().map(|group| group[group.len() - 1]).collect();
-                    let mut patch = self.zero_patch(&ends)?;
-                    match groups.len() {
-                        1 => self.add_by_horner::<f64, T>(groups, &mut patch)?,
-                        _ => self.add_by_horner::<Lanes, T>(groups, &mut patch)?,
-                    }
-                    Ok(patch)
-                });
-            }
+        if let Some(patch) = self.prefix_patch(jobs) {
+            return patch;
         }
+        let longest = jobs.iter().map(|job| job.slice.steps()).max().unwrap_or(0);
         let mut size = MAX_TASK_ROWS;
         if jobs.len() > size {
             // Each batch reverses its first window afresh, so long windows go in large ones.
             size = size.max(longest.min(SHARED_VALUES / self.engine.space().width()));
         }
-        let batches: Vec<_> = jobs.chunks(size).collect();
-        self.sum_patches(batches.len(), |batch| self.staged_patch(batches[batch]))
-    }
-
-    /// How many groups of windows that start together to take at once by Horner's rule,
-    /// unless their ends are so far apart that another way is cheaper.
-    fn prefix_lanes(&self, groups: &[horner::Prefixes<T>]) -> Option<usize> {
-        let costs = &self.engine.costs;
-        let (mut steps, mut otherwise) = (0, 0.0);
-        for group in groups {
-            let longest = group[group.len() - 1].slice.steps();
-            let apart: f64 = group.iter().map(|job| costs.rows.of(job.slice.steps())).sum();
-            let shared = group.len() as f64 * 2.0 * costs.product
-                + 2.0 * costs.rows.of(longest) / LANES as f64;
-            (steps, otherwise) =
-                (steps + longest + 1, otherwise + shared.min(apart / LANES as f64));
-        }
-        let in_lanes = costs.lane_step / groups.len().min(LANES) as f64;
-        let (lanes, step) =
-            match costs.lanes_fit && groups.len() > 1 && in_lanes < costs.horner.step {
-                true => (LANES, in_lanes),
-                false => (1, costs.horner.step),
-            };
-        let serves = self.engine.chain.earlier.is_empty() && self.has_whole_tensors();
-        (serves && steps as f64 * step < otherwise).then_some(lanes)
+        let batch = |index: usize| &jobs[index * size..jobs.len().min((index + 1) * size)];
+        self.sum_patches(jobs.len().div_ceil(size), |index| self.staged_patch(batch(index)))
     }
 
     fn zero_patch<C>(&self, jobs: &[Job<Seed<C>>]) -> Result<Patch> {

@@ -4,47 +4,16 @@
 //! through those products gives each leg one cotangent, so each step is reversed once a group.
 
 use super::Seed;
-use super::reverse::Reverser;
+use super::factors::Factors;
 use super::scatter::Patch;
 use crate::algebra::program::Program;
-use crate::engine::Goal;
 use crate::engine::routes::overlap::core;
 use crate::engine::routes::{Call, Job};
-use crate::engine::walk::tile::{Extent, Leg, Tile};
+use crate::engine::walk::tile::{Extent, Leg};
 use crate::error::{Result, zeros};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
 use crate::streams::pattern::Part;
-
-/// Legs with their tensors, which the way back replaces by their cotangents.
-struct Factors<'a, T> {
-    extent: Extent,
-    /// Each with the position of its stream in the gradient.
-    legs: Vec<(Leg<'a, T>, usize)>,
-    tensors: Vec<f64>,
-}
-
-impl<'a, T: Real> Factors<'a, T> {
-    fn new(call: &Call<'a, T>, extent: Extent, legs: Vec<(Leg<'a, T>, usize)>) -> Result<Self> {
-        let size = LANES * call.engine.space().width();
-        let mut tensors = zeros(legs.len().div_ceil(LANES) * size)?;
-        for (legs, out) in legs.chunks(LANES).zip(tensors.chunks_exact_mut(size)) {
-            call.tensors(&Tile::new(legs.len(), extent, |lane| legs[lane].0), out)?;
-        }
-        Ok(Self { extent, legs, tensors })
-    }
-
-    fn reverse(&self, call: &Call<'a, T>, patch: &mut Patch) -> Result<()> {
-        let mut reverser = Reverser::new(call.engine, call.control)?;
-        let mut cotangents = self.tensors.chunks_exact(call.engine.space().width());
-        self.legs.chunks(LANES).try_for_each(|legs| {
-            let tile = Tile::new(legs.len(), self.extent, |lane| legs[lane].0);
-            let positions: Vec<_> = legs.iter().map(|leg| leg.1).collect();
-            let own: Vec<_> = cotangents.by_ref().take(legs.len()).collect();
-            reverser.run((Goal::Tensors, &tile), &own, (&positions, patch))
-        })
-    }
-}
 
 impl<'a, T: Real> Call<'a, T> {
     /// Whether a group is cheaper together than window by window.
