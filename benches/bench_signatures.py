@@ -48,6 +48,13 @@ def single_precision(x, depth, jobs):
     return signature(x.astype(np.float32), depth, jobs)
 
 
+def on_a_grid(x, depth, jobs, least_move):
+    """Prices that move by a cent at those steps of the walks that are over so many deviations."""
+    steps = np.diff(x, axis=1, prepend=0) * x.shape[1] ** 0.5
+    cents = np.sign(steps) * (np.abs(steps) > least_move)
+    return signature(100 + cents.cumsum(1) / 100, depth, jobs)
+
+
 def logsignature(x, depth, jobs):
     pysiglib.prepare_log_sig(x.shape[2], depth, 2, device="cpu")
     theirs = partial(pysiglib.log_sig, x, depth, method=2, n_jobs=jobs)
@@ -81,6 +88,8 @@ JOBS = [
     ("`signature`, second set", signature, CHECKED),
     ("`signature`, third set", signature, UNTUNED),
     ("float32, first set", single_precision, TUNED),
+    ("prices that move at 2 steps in 3, first set", partial(on_a_grid, least_move=0.43), TUNED),
+    ("prices that move at 1 step in 5, first set", partial(on_a_grid, least_move=1.28), TUNED),
     ("`logsignature`, first set", logsignature, TUNED),
     ("`logsignature`, second set", logsignature, CHECKED),
     ("forward plus backward, first set", forward_and_backward, TUNED),

@@ -14,8 +14,6 @@ mod walk;
 
 use once_cell::sync::OnceCell;
 use plan::cost::{Costs, TileCost};
-use plan::ends::Ends;
-use plan::guard::Lost;
 use plan::schedule::Target;
 use plan::{Plan, Walked};
 use walk::feed::Layout;
@@ -124,13 +122,12 @@ impl Engine {
         })
     }
 
-    /// The plan that walks a body for just the words that cancelled in it.
-    fn repair_plan(&self, lost: &[Lost], control: Control) -> Result<Plan> {
-        let Space::All(shape) = self.space() else {
-            unreachable!("chosen words are never completed")
-        };
-        let words: Vec<_> = lost.iter().map(|lost| shape.word(lost.column)).collect();
-        Ok(Plan { ends: Some(Ends::default()), ..Plan::chosen(&words, self.target(control))? })
+    /// The shape of a transform whose plans have completion.
+    fn completed_shape(&self) -> &Shape {
+        match &self.output {
+            Output::Signature(shape) | Output::Log(shape, _) => shape,
+            Output::Words(_) => unreachable!("chosen words are never completed"),
+        }
     }
 
     /// Past so many cancelled words in a tile, walking all words is cheaper than walking those.

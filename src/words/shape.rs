@@ -53,14 +53,31 @@ impl Shape {
         self.ends[word.len() - 1] + rank
     }
 
+    /// The length of the word in column `index`.
+    #[inline]
+    pub fn length(&self, index: usize) -> usize {
+        self.ends.partition_point(|&end| end <= index)
+    }
+
     pub fn word(&self, index: usize) -> Word {
-        let length = self.ends.partition_point(|&end| end <= index);
-        let mut rank = index - self.ends[length - 1];
-        let mut word = vec![0; length];
-        for letter in word.iter_mut().rev() {
-            (rank, *letter) = (rank / self.channels, rank % self.channels);
-        }
+        let mut word: Word = self.letters_backwards(index).collect();
+        word.reverse();
         word
+    }
+
+    /// The letters of the word in column `index`, from the last to the first.
+    #[inline(always)]
+    pub fn letters_backwards(&self, index: usize) -> impl Iterator<Item = usize> {
+        // Columns fit, and narrow numbers divide faster.
+        let (mut rest, channels) = (index as u32 + 1, self.channels as u32);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let index = rest.checked_sub(1)?;
+                rest = index / channels;
+                Some((index % channels) as usize)
+            },
+        )
     }
 
     pub fn words(&self) -> Vec<Word> {

@@ -41,6 +41,16 @@ def in_turn(rng):
     return (rng.standard_normal((POINTS, 3)) * moving).cumsum(0)
 
 
+def ticks(moving, channels=3):
+    """Prices on a grid, each of which moves at this share of the steps. Many terms cancel."""
+
+    def make(rng):
+        shape = POINTS, channels
+        return 100 + (rng.integers(-2, 3, shape) * (rng.random(shape) < moving)).cumsum(0) / 100
+
+    return make
+
+
 CASES = {
     "basepoint": (prices, (ss.Time(), ss.Basepoint())),
     "basepoint first": (prices, (ss.Basepoint(), ss.Time())),
@@ -56,6 +66,7 @@ CASES = {
     "reset": (altered(slice(2, 50), 2, 1e6), (ss.LeadLag([2]),)),
     "bad tick": (altered(1, 1, 1e6), ()),
     "in turn": (in_turn, ()),
+    "ticks": (ticks(0.2), ()),
 }
 
 
@@ -130,6 +141,25 @@ def test_a_few_cancelled_words_among_many(rng):
     reference.assert_close(ss.signature_vjp(x, 2, cotangent), every_word)
 
 
+@pytest.mark.parametrize(
+    ("moving", "channels", "depth", "chain"),
+    [
+        (1, 3, 4, ()),
+        (0.3, 3, 4, ()),
+        (0.1, 12, 2, ()),
+        (0.04, 5, 3, ()),
+        (0.3, 1, 5, (ss.LeadLag(),)),
+    ],
+)
+def test_terms_that_cancel_on_a_grid(rng, moving, channels, depth, chain):
+    """Each is kept only if its steps cancel. If its letters never move in order, it is zero."""
+    x = [ticks(moving, channels)(rng)[: POINTS - index % 3] for index in range(16)]
+    for stream in x[::2]:
+        stream[-1] = stream[0]
+    for row, stream in zip(ss.signature(x, depth, embed=chain), x, strict=True):
+        assert_within(row, *exact.tolerance(reference.embed(stream, chain), depth))
+
+
 @every_case
 def test_log_signatures_lose_no_more_than_the_logarithm_itself(name):
     _, chain, path, batch = case(name)
@@ -142,6 +172,30 @@ def test_log_signatures_lose_no_more_than_the_logarithm_itself(name):
     lyndon = [ss.words(channels, DEPTH).index(w) for w in ss.lyndon_words(channels, DEPTH)]
     got = ss.logsignature(batch, DEPTH, embed=chain, basis="words")[0]
     assert_within(got, want[lyndon], allowed[lyndon])
+
+
+@pytest.mark.parametrize("name", [*CASES, "walks"])
+def test_log_signatures_are_as_accurate_as_the_logarithm_of_horners_rule(name):
+    """One rounding error is luck, so each set of anagrams is judged by its worst in 8 streams."""
+    make, chain = CASES.get(name, (altered(0, 0, 0), ()))
+    rng = np.random.default_rng(0)
+    x = np.array([make(rng) for _ in range(8)])
+    paths = [reference.embed(stream, chain) for stream in x]
+    channels = paths[0].shape[1]
+    words = ss.words(channels, DEPTH)
+    # Chosen words are all walked by Horner's rule.
+    horner = ss.signature(x, DEPTH, embed=chain, words=words)
+    tensor = np.array([exact.logarithm(exact.levels(path, DEPTH)) for path in paths], float)
+    for basis, own in ("tensor", words), ("words", ss.lyndon_words(channels, DEPTH)):
+        want = tensor[:, [words.index(word) for word in own]]
+        ours = np.abs(ss.logsignature(x, DEPTH, embed=chain, basis=basis) - want)
+        theirs = np.abs(ss.algebra.log(horner, channels, basis) - want)
+        theirs = np.maximum(theirs, np.spacing(np.abs(want)) / 2)
+        letters = [sorted(word) for word in own]
+        sets = [[other == same for other in letters] for same in letters if same[0] != same[-1]]
+        ours, theirs = np.array([[ours[:, same].max(), theirs[:, same].max()] for same in sets]).T
+        assert_within(ours, 0, 10 * theirs)
+        assert np.mean(ours <= 3 * theirs) > 0.5
 
 
 def assert_gradient(batch, row, chain, depth, rng):

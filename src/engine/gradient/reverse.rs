@@ -7,7 +7,6 @@ use super::kernel::Adjoint;
 use super::scatter::{Destination, scatter_body, scatter_end};
 use crate::control::Control;
 use crate::engine::plan::Plan;
-use crate::engine::plan::guard::Lost;
 use crate::engine::scratch::{Scratch, carve};
 use crate::engine::walk::feed::Chunk;
 use crate::engine::walk::kernel::{Block, ROW};
@@ -16,7 +15,7 @@ use crate::engine::walk::tile::Tile;
 use crate::engine::walk::worker::Worker;
 use crate::engine::{Engine, Goal};
 use crate::error::{Result, reserve};
-use crate::simd::{Lanes, Real, clear, with_simd};
+use crate::simd::{Lanes, Real, SimdLevel, clear, with_simd};
 use crate::streams::pattern::Part;
 
 /// Checkpoints of so many vectors still fit in the second cache.
@@ -90,6 +89,13 @@ fn save(plan: &Plan, slots: &[Lanes], checkpoint: &mut [Lanes]) {
     }
 }
 
+/// Sets the first `count` vectors of each row to zero.
+fn clear_rows(level: SimdLevel, mut rows: &mut [Lanes], stride: usize, count: usize) {
+    with_simd!(level, _simd => while let Some(row) = rows.split_off_mut(..stride) {
+        row[..count].fill(Lanes::ZERO);
+    });
+}
+
 pub(crate) struct Reverser<'a, T> {
     checkpoints: Checkpoints,
     /// Of each slot.
@@ -101,7 +107,8 @@ pub(crate) struct Reverser<'a, T> {
 
 impl<'a, T: Real> Reverser<'a, T> {
     pub fn new(engine: &'a Engine, control: Control<'a>) -> Result<Self> {
-        let worker = Worker::new(engine, control)?;
+        let mut worker = Worker::new(engine, control)?;
+        worker.repairs = false;
         let [scratch, cotangents, coarse, fine] = [(); 4].map(|()| Scratch::empty());
         let checkpoints = Checkpoints { fine, coarse, chunks: Vec::new(), stretch: 1, saved: 0 };
         Ok(Self { checkpoints, cotangents, scratch, worker, flat: Vec::new() })
@@ -121,7 +128,7 @@ impl<'a, T: Real> Reverser<'a, T> {
         );
         let plan =
             worker.run_with(goal, tile, |worker, plan| checkpoints.walk(worker, plan, tile))?;
-        let (level, repair, mut of_lost) = (worker.engine.level, worker.repair.take(), Vec::new());
+        let level = worker.engine.level;
         let cotangents = self.cotangents.resize(plan.readout.slots)?;
         clear(level, cotangents);
         gather(level, rows, &plan.readout.columns, cotangents);
@@ -136,22 +143,8 @@ impl<'a, T: Real> Reverser<'a, T> {
                 }
             });
         }
-        if repair.is_some() {
-            let take = |lost: &Lost| std::mem::take(&mut cotangents[lost.slot as usize]);
-            of_lost.extend(worker.lost.iter().map(take));
-        }
         plan.completion.run_back(level, &worker.slots, cotangents);
-        self.walk_back(plan, tile, (positions, patch))?;
-
-        // The words that cancelled go back the way that they were walked again.
-        let Some(repair) = repair else { return Ok(()) };
-        self.checkpoints.walk(&mut self.worker, &repair, tile)?;
-        let cotangents = self.cotangents.resize(repair.readout.slots)?;
-        clear(level, cotangents);
-        for (&slot, cotangent) in repair.readout.columns.iter().zip(of_lost) {
-            cotangents[slot as usize] = cotangent;
-        }
-        self.walk_back(&repair, tile, (positions, patch))
+        self.walk_back(plan, tile, (positions, patch))
     }
 
     /// From the cotangents of the walked slots to the gradient, a stretch at a time.
@@ -167,9 +160,12 @@ impl<'a, T: Real> Reverser<'a, T> {
         let (lengths, inner) = ([layout.vectors, schedule.sum_vectors()], schedule.inner.len());
         let [step_cotangents, sum_cotangents] =
             carve(scratch.resize(lengths.iter().sum())?, lengths);
-        for row in sum_cotangents.as_chunks_mut::<ROW>().0 {
-            clear(level, &mut row[..schedule.block.min(pattern.points(tile.longest + 1))]);
-        }
+        clear_rows(
+            level,
+            sum_cotangents,
+            ROW,
+            schedule.block.min(pattern.points(tile.longest + 1)),
+        );
         for index in (0..checkpoints.chunks.len()).rev() {
             if checkpoints.saved == 0 {
                 let stretch = index / checkpoints.stretch;
@@ -183,9 +179,7 @@ impl<'a, T: Real> Reverser<'a, T> {
             worker.control.check()?;
             let chunk = checkpoints.chunks[index];
             let steps = worker.feed.load(tile, chunk);
-            for row in step_cotangents.chunks_exact_mut(layout.stride) {
-                clear(level, &mut row[..steps.count]);
-            }
+            clear_rows(level, step_cotangents, layout.stride, steps.count);
             for (number, own) in steps.blocks(schedule.block).enumerate().rev() {
                 checkpoints.saved -= 1;
                 let state = &mut checkpoints.fine[checkpoints.saved * inner..];

@@ -57,7 +57,7 @@ pub(crate) struct Costs {
     pub rows: TileCost,
     /// A tile of whole tensors, which can be multiplied.
     pub tensors: TileCost,
-    /// Planning and walking one more word of a tile, on its own.
+    /// Walking one more word of a tile, on its own.
     pub repair: Linear,
     /// One stream by Horner's rule on its whole tensor.
     pub horner: Linear,
@@ -132,7 +132,10 @@ impl Costs {
         Self {
             rows,
             tensors,
-            repair: Linear { step: period * depth * (depth + 3.0), fixed: 1500.0 * depth },
+            repair: Linear {
+                step: narrow * period * (0.5 * depth * depth).max(4.0),
+                fixed: 50.0 * depth,
+            },
             horner: Linear {
                 step: period * horner_step,
                 fixed: ends * horner_step + width + logarithm + 300.0,

@@ -2,7 +2,8 @@
 //!
 //! A completed word's error follows the *scale* of its anagrams: the largest walked one, or else
 //! the product of how far their letters reach, over the factorials of their counts. A word far
-//! below that scale has few right digits, or none if it should be zero.
+//! below that scale has few right digits, or none if it should be zero. It is lost, unless its own
+//! steps cancel about as much.
 
 use fearless_simd::{f64x8, prelude::*};
 
@@ -12,6 +13,9 @@ use crate::simd::Lanes;
 
 /// A word is kept if it is so many times its likely error: six digits, and some to spare.
 const MARGIN: f64 = 5e6;
+
+/// Or if so much of its term in the path of the steps' magnitudes is: twelve digits of that.
+const SHARE_OF_MAGNITUDES: f64 = 1e-6;
 
 /// All the words with the same letters.
 #[derive(Clone, Copy, Debug)]
@@ -53,6 +57,27 @@ pub(crate) struct Guard {
 pub(crate) struct Lost {
     pub slot: Slot,
     pub column: usize,
+    /// In the lanes where it has, the least size that would have been kept. In the others, zero.
+    pub floor: Lanes,
+}
+
+impl Lost {
+    /// Clears the lanes in which the word's term in the path of `magnitudes` is large enough.
+    /// Says whether any is left.
+    #[inline(always)]
+    pub fn outweighs<S: Simd>(&mut self, simd: S, magnitudes: f64x8<S>) -> bool {
+        let (floor, is_left) =
+            floor_over(simd, magnitudes * SHARE_OF_MAGNITUDES, self.floor.load(simd));
+        self.floor = floor;
+        is_left
+    }
+}
+
+/// `floor` in the lanes where `size` is under it, and whether there are any.
+#[inline(always)]
+fn floor_over<S: Simd>(simd: S, size: f64x8<S>, floor: f64x8<S>) -> (Lanes, bool) {
+    let is_under = size.simd_lt(floor);
+    (Lanes::of(is_under.select(floor, Lanes::ZERO.load(simd))), is_under.any_true())
 }
 
 impl Guard {
@@ -151,7 +176,7 @@ impl Run {
             }
             if least.simd_lt(scale * (floor * set.amplification)).any_true() {
                 let members = &self.members[index * slots.len()..][walked..slots.len()];
-                find_lost(members, values, Lanes::of(scale * floor), lost);
+                find_lost(simd, members, values, Lanes::of(scale * floor), lost);
                 if lost.len() > most {
                     return;
                 }
@@ -162,11 +187,25 @@ impl Run {
 
 /// `floor` is the least that is kept of a word whose rule amplifies nothing.
 #[cold]
-fn find_lost(members: &[Member], values: &[Lanes], floor: Lanes, lost: &mut Vec<Lost>) {
-    for &(slot, column, amplification) in members {
-        let mut lanes = values[slot as usize].0.iter().zip(floor.0);
-        if lanes.any(|(value, floor)| value.abs() < floor * f64::from(amplification)) {
-            lost.push(Lost { slot, column: column as usize });
-        }
-    }
+#[inline(never)]
+fn find_lost<S: Simd>(
+    simd: S,
+    members: &[Member],
+    values: &[Lanes],
+    floor: Lanes,
+    lost: &mut Vec<Lost>,
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || {
+            for &(slot, column, amplification) in members {
+                let size = values[slot as usize].load(simd).abs();
+                let (floor, is_lost) =
+                    floor_over(simd, size, floor.load(simd) * f64::from(amplification));
+                // No branch here could be foreseen.
+                lost.push(Lost { slot, column: column as usize, floor });
+                lost.truncate(lost.len() - usize::from(!is_lost));
+            }
+        },
+    );
 }

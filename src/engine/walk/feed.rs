@@ -57,6 +57,12 @@ impl<'a> Steps<'a> {
         start..start + self.count()
     }
 
+    /// The increments of a channel, in a chunk.
+    #[inline(always)]
+    pub fn channel(self, channel: usize) -> &'a [Lanes] {
+        &self.increments[channel * self.stride as usize..][..self.count]
+    }
+
     /// The increments of the first `N` of these letters, in a block.
     #[inline(always)]
     pub fn rows<const N: usize>(self, letters: &[u32]) -> [&'a [Lanes]; N] {
@@ -82,6 +88,32 @@ pub(crate) struct Chunk {
     /// In the body: the first raw step, and how many there are.
     pub first: usize,
     pub raw_steps: usize,
+}
+
+/// The chunks of a tile that are still to come. A chain of adaptors would cost a short tile dearly.
+pub(crate) struct Chunks {
+    head: bool,
+    body: Range<usize>,
+    tail: bool,
+    size: usize,
+}
+
+impl Iterator for Chunks {
+    type Item = Chunk;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Chunk> {
+        let end = |part| Chunk { part, first: 0, raw_steps: 0 };
+        if std::mem::take(&mut self.head) {
+            return Some(end(Part::Head));
+        }
+        let (first, raw_steps) = (self.body.start, self.size.min(self.body.len()));
+        self.body.start += raw_steps;
+        match raw_steps {
+            0 => std::mem::take(&mut self.tail).then_some(end(Part::Tail)),
+            _ => Some(Chunk { part: Part::Body, first, raw_steps }),
+        }
+    }
 }
 
 /// Where a pattern's increments go.
@@ -176,35 +208,42 @@ impl<'a, T: Real> Feed<'a, T> {
     }
 
     /// The chunks of a tile that a plan walks, in order.
-    #[inline]
-    pub fn chunks(&self, tile: &Tile<T>, plan: &Plan) -> impl Iterator<Item = Chunk> + use<T> {
-        let end = |part| {
-            let wanted =
-                tile.extent == Extent::Whole && plan.ends.is_none() && self.pattern.steps(part) > 0;
-            wanted.then_some(Chunk { part, first: 0, raw_steps: 0 })
-        };
-        let (size, longest) = (self.layout.chunk_steps, tile.longest);
-        let firsts = std::iter::successors(Some(0), move |first| Some(first + size));
-        let body = firsts.take_while(move |&first| first < longest).map(move |first| Chunk {
-            part: Part::Body,
-            first,
-            raw_steps: size.min(longest - first),
-        });
-        end(Part::Head).into_iter().chain(body).chain(end(Part::Tail))
+    #[inline(always)]
+    pub fn chunks(&self, tile: &Tile<T>, plan: &Plan) -> Chunks {
+        let walks_ends = tile.extent == Extent::Whole && plan.ends.is_none();
+        let [head, tail] =
+            [Part::Head, Part::Tail].map(|end| walks_ends && self.pattern.steps(end) > 0);
+        Chunks { head, body: 0..tile.longest, tail, size: self.layout.chunk_steps }
     }
 
+    #[inline(always)]
     pub fn load(&mut self, tile: &Tile<T>, chunk: Chunk) -> Steps<'_> {
-        let (mut count, phased) = (self.pattern.steps(chunk.part), chunk.part == Part::Body);
         if chunk.part == Part::Body {
-            with_simd!(self.level, simd => {
-                self.load_raw(simd, tile, chunk);
-                self.derive(simd, tile, chunk);
-            });
-            count *= chunk.raw_steps;
+            self.load_body(tile, chunk.first, chunk.raw_steps);
         } else {
-            with_simd!(self.level, simd => self.load_end(simd, tile, chunk.part));
+            self.load_end(tile, chunk.part);
         }
+        self.loaded(chunk)
+    }
+
+    /// [`Self::load`] for a tile whose body has just been walked, and may still be there.
+    pub fn reload(&mut self, tile: &Tile<T>, chunk: Chunk) -> Steps<'_> {
+        if chunk.raw_steps == tile.longest { self.loaded(chunk) } else { self.load(tile, chunk) }
+    }
+
+    #[inline(always)]
+    fn loaded(&self, chunk: Chunk) -> Steps<'_> {
+        let phased = chunk.part == Part::Body;
+        let count = self.pattern.steps(chunk.part) * if phased { chunk.raw_steps } else { 1 };
         Steps { increments: &self.rows, stride: self.layout.stride as u32, count, phased }
+    }
+
+    fn load_body(&mut self, tile: &Tile<T>, first: usize, raw_steps: usize) {
+        with_simd!(self.level, simd => {
+            let chunk = Chunk { part: Part::Body, first, raw_steps };
+            self.load_raw(simd, tile, chunk);
+            self.derive(simd, tile, chunk);
+        });
     }
 
     /// Aims at the next chunk of a long leg, or else at the start of the next tile of an array.
@@ -248,24 +287,27 @@ impl<'a, T: Real> Feed<'a, T> {
         }
         let sign = S::f64s::splat(simd, if self.pattern.summed { 0.0 } else { -1.0 });
         let (rows, places) = (&mut *self.rows, &self.layout.places[..count]);
-        for source in &mut sources {
-            *source = &source[..needed];
-        }
-        for (group, places) in places.chunks_exact(width).enumerate() {
-            let places = read_ahead(places, rows);
-            let (before, here) = (group * width, group * width + columns);
-            for first_lane in (0..LANES / width).map(|round| round * width) {
-                let mut increments = [sign; LANES];
+        for first_lane in (0..LANES / width).map(|round| round * width) {
+            // Runs of one length show the compiler that no load is out of bounds.
+            let (mut before, mut here) = (sources, sources);
+            for lane in 0..width {
+                let source = sources[first_lane + lane];
+                (before[lane], here[lane]) = (&source[..count], &source[columns..][..count]);
+            }
+            let mut first = 0;
+            while first + width <= count {
+                let (own, mut increments) = (first..first + width, [sign; LANES]);
+                let places = read_ahead(&places[own.clone()], rows);
                 for lane in 0..width {
-                    let source = &sources[first_lane + lane][..needed];
-                    let here = T::read(simd, &source[here..here + width]);
+                    let here = T::read(simd, &here[lane][own.clone()]);
                     increments[lane] =
-                        T::read(simd, &source[before..before + width]).mul_add(sign, here);
+                        T::read(simd, &before[lane][own.clone()]).mul_add(sign, here);
                 }
                 let increments = transpose_square(simd, increments);
                 for at in 0..width {
                     increments[at].write(&mut rows[places[at] as usize], first_lane);
                 }
+                first += width;
             }
         }
         if tile.shortest < chunk.first + chunk.raw_steps {
@@ -324,14 +366,13 @@ impl<'a, T: Real> Feed<'a, T> {
         }
     }
 
-    #[inline(always)]
-    fn load_end<S: Simd>(&mut self, simd: S, tile: &Tile<T>, part: Part) {
-        for channel in 0..self.pattern.channels() {
+    fn load_end(&mut self, tile: &Tile<T>, part: Part) {
+        with_simd!(self.level, simd => for channel in 0..self.pattern.channels() {
             for step in 0..self.pattern.steps(part) {
                 self.rows[channel * self.layout.stride + step] =
                     self.end_increment(simd, tile, (part, step), channel);
             }
-        }
+        });
     }
 
     /// How far a channel moves at a step of the head or tail, in the legs that reach that end.

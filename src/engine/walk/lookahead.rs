@@ -27,7 +27,7 @@ impl Lookahead {
     /// Spreads what is left over so many calls of [`Self::advance`].
     #[inline(always)]
     pub fn spread(&mut self, calls: usize) {
-        self.pace = (self.bytes as f32 / calls as f32) as usize + 1;
+        self.pace = (self.bytes as u32 / (calls as u32).max(1)) as usize + 1;
     }
 
     #[inline(always)]

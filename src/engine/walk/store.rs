@@ -63,6 +63,11 @@ fn store_squares<S: Simd, O: Real>(
     for group in 0..count.div_ceil(side) {
         // The last group overlaps the one before it.
         let first = (group * side).min(count - side);
+        if count > FETCHED_COLUMNS && first.is_multiple_of(LANES) {
+            for row in &own {
+                prefetch(row.as_ptr().wrapping_add(first + START / 2));
+            }
+        }
         let mut values = [&Lanes::ZERO; LANES];
         for at in 0..side {
             values[at] = &slots[columns[first..first + side][at] as usize];
@@ -77,10 +82,10 @@ fn store_squares<S: Simd, O: Real>(
             let vectors = transpose_square(simd, vectors);
             for at in 0..side {
                 if first_lane + at < lanes {
-                    if count > FETCHED_COLUMNS && first.is_multiple_of(LANES) {
-                        prefetch(own[first_lane + at].as_ptr().wrapping_add(first + START / 2));
-                    }
-                    O::write::<S>(vectors[at], &mut own[first_lane + at][first..first + side]);
+                    O::write::<S>(
+                        vectors[at],
+                        &mut own[first_lane + at][..count][first..first + side],
+                    );
                 }
             }
         }

@@ -1,8 +1,10 @@
 //! One thread's way from a tile to its rows: feed, walk, completion, ends, readout, store.
 
+use super::cancellation::Survey;
 use super::feed::{Chunk, Feed};
 use super::kernel::walk;
 use super::lookahead::Lookahead;
+use super::repair::walk_word;
 use super::store::{FETCHED_COLUMNS, store};
 use super::tile::{Extent, Tile};
 use crate::control::Control;
@@ -10,20 +12,24 @@ use crate::engine::plan::guard::Lost;
 use crate::engine::plan::{Plan, Walked};
 use crate::engine::scratch::Scratch;
 use crate::engine::{Engine, Goal};
-use crate::error::Result;
+use crate::error::{Result, reserve};
 use crate::simd::{Lanes, Real, clear, with_simd};
 use crate::streams::pattern::Part;
 
 /// After completion has failed in so many tiles in a row, a worker no longer tries it.
 const MAX_FAILURES: usize = 2;
 
+/// A second look at a lost word costs far less than walking it.
+const LOOKS_PER_REPAIR: usize = 12;
+
 pub(crate) struct Worker<'a, T> {
     pub engine: &'a Engine,
     pub control: Control<'a>,
-    /// The words of the latest tile that were walked again, since their completion cancelled.
-    pub lost: Vec<Lost>,
-    /// The plan that has those as its columns.
-    pub repair: Option<Plan>,
+    /// Whether a few words that cancel may be walked on their own, which has no adjoint.
+    pub repairs: bool,
+    /// The words of the latest tile whose completion cancelled, and the scratch that settles them.
+    lost: Vec<Lost>,
+    spare: Vec<Lanes>,
     failures: usize,
     /// The next points, and the rows that the tile writes or reads.
     input: Lookahead,
@@ -42,7 +48,8 @@ impl<'a, T: Real> Worker<'a, T> {
             engine,
             control,
             lost: Vec::new(),
-            repair: None,
+            spare: Vec::new(),
+            repairs: true,
             failures: 0,
             input,
             output,
@@ -53,6 +60,7 @@ impl<'a, T: Real> Worker<'a, T> {
     }
 
     /// Sets the walked slots to the signature of no steps.
+    #[inline(always)]
     pub fn reset(&mut self, plan: &Plan) -> Result<()> {
         self.sums.resize(plan.schedule.sum_vectors())?;
         clear(self.feed.level, &mut self.slots.resize(plan.readout.slots)?[..plan.schedule.slots]);
@@ -60,13 +68,17 @@ impl<'a, T: Real> Worker<'a, T> {
     }
 
     /// Takes the walked slots through some chunks of a tile.
+    #[inline(always)]
     pub fn advance(
         &mut self,
         plan: &Plan,
         tile: &Tile<T>,
-        mut chunks: impl Iterator<Item = Chunk>,
+        chunks: impl Iterator<Item = Chunk>,
     ) -> Result<()> {
-        chunks.try_for_each(|chunk| self.advance_chunk(plan, tile, chunk, |_| ()))
+        for chunk in chunks {
+            self.advance_chunk(plan, tile, chunk, |_| ())?;
+        }
+        Ok(())
     }
 
     /// Takes the walked slots through a chunk, and shows them to `look` before each block.
@@ -86,10 +98,17 @@ impl<'a, T: Real> Worker<'a, T> {
         input.spread(blocks.len() * schedule.passes.len());
         for steps in blocks {
             look(slots);
-            walk(level, schedule, steps, (sums, slots), || {
-                input.advance();
-                output.advance();
-            });
+            walk(
+                level,
+                schedule,
+                steps,
+                (sums, slots),
+                #[inline(always)]
+                || {
+                    input.advance();
+                    output.advance();
+                },
+            );
         }
         Ok(())
     }
@@ -122,7 +141,6 @@ impl<'a, T: Real> Worker<'a, T> {
                 (tile.longest * self.feed.pattern.steps(Part::Body)) >> plan.schedule.block.ilog2();
             self.output.spread(blocks.max(1) * plan.schedule.passes.len());
             walk(self, plan)?;
-            self.repair = None;
             if kind == Walked::All || self.complete(goal, plan, tile)? {
                 self.finish(plan, tile);
                 return Ok(plan);
@@ -134,26 +152,55 @@ impl<'a, T: Real> Worker<'a, T> {
     /// Fills the body's other words, unless so many cancel that walking them all is cheaper.
     fn complete(&mut self, goal: Goal, plan: &Plan, tile: &Tile<T>) -> Result<bool> {
         let (level, most) = (self.engine.level, self.engine.most_repairs(goal, tile.longest));
+        let most_looks = LOOKS_PER_REPAIR * most;
         plan.completion.run(level, &mut self.slots);
         self.lost.clear();
         with_simd!(level, simd => {
-            plan.guard.search(simd, (&mut self.slots, tile.longest), (&mut self.lost, most))
+            plan.guard.search(simd, (&mut self.slots, tile.longest), (&mut self.lost, most_looks))
         });
-        if self.lost.len() > most {
-            self.failures += 1;
+        let is_done = self.lost.is_empty()
+            || self.lost.len() <= most_looks && self.recover(plan, tile, most)?;
+        self.failures = if is_done { 0 } else { self.failures + 1 };
+        Ok(is_done)
+    }
+
+    /// Settles the lost words, unless over `most` would have to be walked.
+    #[cold]
+    fn recover(&mut self, plan: &Plan, tile: &Tile<T>, most: usize) -> Result<bool> {
+        let Self { engine, lost, spare, feed, slots, .. } = self;
+        let mut survey = Survey { shape: engine.completed_shape(), feed, plan, tile };
+        survey.drop_cancelling(lost, spare);
+        if lost.is_empty() || !self.repairs {
+            return Ok(lost.is_empty());
+        }
+        // Finding the zeros costs about as much as walking a word for each channel.
+        if lost.len() > survey.shape.channels.min(most) {
+            survey.drop_zeros(lost, slots);
+        }
+        if lost.len() > most {
             return Ok(false);
         }
-        self.failures = 0;
-        if !self.lost.is_empty() {
-            let repair = self.engine.repair_plan(&self.lost, self.control)?;
-            let mut other = Self::new(self.engine, self.control)?;
-            other.walk(&repair, tile)?;
-            for (lost, &slot) in self.lost.iter().zip(&repair.readout.columns) {
-                self.slots[lost.slot as usize] = other.slots[slot as usize];
+        self.repair(plan, tile).map(|()| true)
+    }
+
+    /// Walks the body again for each lost word.
+    fn repair(&mut self, plan: &Plan, tile: &Tile<T>) -> Result<()> {
+        let Self { engine, control, lost, spare: prefixes, feed, slots, .. } = self;
+        let shape = engine.completed_shape();
+        prefixes.clear();
+        reserve(prefixes, lost.len() * shape.depth)?;
+        prefixes.resize(lost.len() * shape.depth, Lanes::ZERO);
+        for chunk in feed.chunks(tile, plan).filter(|_| !lost.is_empty()) {
+            control.check()?;
+            let steps = feed.reload(tile, chunk);
+            for (lost, own) in lost.iter().zip(prefixes.chunks_exact_mut(shape.depth)) {
+                walk_word(engine.level, (shape, lost.column), steps, own);
             }
-            self.repair = Some(repair);
         }
-        Ok(true)
+        for (lost, own) in lost.iter().zip(prefixes.chunks_exact(shape.depth)) {
+            slots[lost.slot as usize] = own[shape.length(lost.column) - 1];
+        }
+        Ok(())
     }
 
     /// Attaches the ends, gives each clock its exact total, and runs the readout.
