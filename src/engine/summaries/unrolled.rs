@@ -6,7 +6,7 @@ use std::ops::Range;
 use fearless_simd::{Fallback, Simd};
 
 use crate::algebra::space::Space;
-use crate::algebra::tensor::{Side, add_product, attach_segments};
+use crate::algebra::tensor::{Side, attach_segments, multiply};
 use crate::simd::{SimdLevel, with_simd};
 use crate::words::Levels;
 
@@ -124,10 +124,7 @@ impl<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize>
     #[inline(always)]
     fn product(&self, a: &[f64], b: &[f64], out: &mut [f64]) {
         let (a, b, out) = (&a[..Self::WIDTH], &b[..Self::WIDTH], &mut out[..Self::WIDTH]);
-        for ((out, a), b) in out.iter_mut().zip(a).zip(b) {
-            *out = a + b;
-        }
-        add_product(Fallback::new(), self, a, b, out);
+        multiply(Fallback::new(), self, a, b, out);
     }
 
     #[inline(always)]
