@@ -1,7 +1,7 @@
 """`ESForecaster` and `ESRegressor` on real data, with default settings, beside the standard tools.
 
 python benches/bench_forecasting.py [PART ...] runs some of the parts. They need the dependency
-group `bench`, whose packages also hold the series. Those called "apart" had no say in the design.
+group `bench`, whose packages also hold the series. Those called "apart" served only as a check.
 """
 
 import importlib
