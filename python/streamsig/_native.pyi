@@ -173,8 +173,15 @@ class Transform:
         self, batch: _Batch, *, window: Window | None, out: _Array, n_jobs: int | None
     ) -> None: ...
     def write_columns(
-        self, batch: _Batch, *, window: Window | None, out: _Array, n_jobs: int | None
-    ) -> tuple[_Ints, _Ints]: ...
+        self,
+        batch: _Batch,
+        *,
+        window: Window | None,
+        out: _Array,
+        points: _Ints | None,
+        stops: _Ints | None,
+        n_jobs: int | None,
+    ) -> None: ...
     def vjp(
         self,
         batch: _Batch,

@@ -10,7 +10,7 @@ use super::arrays::{Batch, holds, with_streams};
 use super::borrows::Call;
 use super::embeddings::{Embedding, unwrapped};
 use super::threads::run;
-use super::windows::{Integers, Window};
+use super::windows::Window;
 use crate::engine::gradient::{self, Cotangent};
 use crate::engine::routes::{self, rows::Rows};
 use crate::streams::window::Cuts;
@@ -98,15 +98,17 @@ impl Transform {
     }
 
     /// Writes a row of `out` for each feature and then, under `Scale`, for each raw channel's root.
-    /// For a window, returns the number of points in each slice, and one past the last.
-    #[pyo3(signature = (batch, *, window, out, n_jobs))]
-    fn write_columns<'py>(
+    /// For a window, it can also write the number of `points` in each slice, and one past the last.
+    #[pyo3(signature = (batch, *, window, out, points, stops, n_jobs))]
+    fn write_columns(
         &self,
         batch: Batch,
         window: Option<&Window>,
-        out: &Bound<'py, PyAny>,
+        out: &Bound<PyAny>,
+        points: Option<&Bound<PyAny>>,
+        stops: Option<&Bound<PyAny>>,
         n_jobs: Option<isize>,
-    ) -> PyResult<(Integers<'py>, Integers<'py>)> {
+    ) -> PyResult<()> {
         let (call, engine) = (&Call::new(out.py()), &*self.0.engine);
         with_streams!(batch, call, T, |streams| {
             let cuts = window.map(|window| window.cuts(call, streams)).transpose()?;
@@ -120,10 +122,18 @@ impl Transform {
                 call.checked(false, || call.write_columns(rows, columns))
             })?;
             let slices = rows.windows().unwrap_or_default();
-            let column = |pick: fn(&Slice) -> usize| {
-                PyArray1::from_iter(out.py(), slices.iter().map(|slice| pick(slice) as i64))
+            let write = |column, pick: fn(&Slice) -> usize| {
+                let values = &mut *call.write::<i64>(column)?;
+                values
+                    .iter_mut()
+                    .zip(slices)
+                    .for_each(|(value, slice)| *value = pick(slice) as i64);
+                Ok(())
             };
-            Ok((column(|slice| slice.stop - slice.start), column(|slice| slice.stop)))
+            points.map_or(PyResult::Ok(()), |column| {
+                write(column, |slice| slice.stop - slice.start)
+            })?;
+            stops.map_or(Ok(()), |column| write(column, |slice| slice.stop))
         })
     }
 

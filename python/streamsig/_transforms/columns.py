@@ -64,17 +64,22 @@ def compute_columns(
         count = len(owners)
     width = window_width(recipe, plan, batch.channels)
     features = new_array((len(windows), width, count), batch.dtype)
-    points, stops = zip(
-        *(
-            plan.write_columns(batch, window=window, out=out, n_jobs=as_jobs(n_jobs))
-            for window, out in zip(windows, features, strict=True)
-        ),
-        strict=True,
-    )
+    points = np.empty((len(windows), count), np.int64) if recipe.windows else None
+    stops = None if queries is None else np.empty(count, np.int64)
+    for index, window in enumerate(windows):
+        own = None if points is None else points[index]
+        plan.write_columns(
+            batch,
+            window=window,
+            out=features[index],
+            points=own,
+            stops=stops,
+            n_jobs=as_jobs(n_jobs),
+        )
     latest = stamps if recipe.keyed_by_ticks else None
-    if queries is not None:
-        latest = np.asarray(last_times(streams, queries.streams, stops[0]))
-    counts = np.stack(points if recipe.windows else [streams.lengths])
+    if queries is not None and stops is not None:
+        latest = np.asarray(last_times(streams, queries.streams, stops))
+    counts = streams.lengths[None] if points is None else points
     return Columns(features.reshape(len(windows) * width, count).T, counts.T, latest)
 
 

@@ -4,16 +4,18 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+
 use super::Call;
 use super::fading::runs_of_streams;
 use super::finished::batch_rows;
 use super::rows::Rows;
 use crate::error::{Result, zeros};
-use crate::simd::{Real, prefetch};
+use crate::simd::{LANES, Real, prefetch, transpose_square, with_simd};
 use crate::streams::window::Reach;
 
-/// The rows that are turned at once, while the memory for the next ones is fetched.
-const BLOCK_ROWS: usize = 16;
+/// How many rows ahead a column's memory is fetched. The processor follows only a few runs itself.
+const AHEAD: usize = 24;
 
 impl<T: Real> Call<'_, T> {
     /// As [`Self::write_rows`], but `out` holds all of the first column, then the second, and so on.
@@ -60,25 +62,37 @@ impl<T: Real> Call<'_, T> {
             tasks.iter_mut().try_for_each(|(columns, batch)| {
                 let buffer = &mut buffer[..batch.len() * stride];
                 self.write_logged(rows.part(slices, batch.clone()), buffer)?;
-                transpose(buffer, columns);
+                with_simd!(self.engine.level, simd => transpose(simd, buffer, columns));
                 Ok(())
             })
         })
     }
 }
 
-fn transpose<O: Real>(rows: &[O], columns: &mut [&mut [O]]) {
-    let stride = columns.len();
-    for (block, rows) in rows.chunks(BLOCK_ROWS * stride).enumerate() {
-        for (index, column) in columns.iter_mut().enumerate() {
-            let column = &mut column[block * BLOCK_ROWS..];
-            // The processor follows only a few runs of memory by itself.
-            for ahead in (BLOCK_ROWS..2 * BLOCK_ROWS).step_by(64 / size_of::<O>()) {
-                prefetch(column.as_ptr().wrapping_add(ahead));
+#[inline(always)]
+fn transpose<S: Simd, O: Real>(simd: S, rows: &[O], columns: &mut [&mut [O]]) {
+    let (stride, side) = (columns.len(), S::f64s::LEN);
+    let count = rows.len() / stride;
+    let in_squares = if stride < side { 0 } else { count - count % side };
+    for row in (0..in_squares / side).map(|square| square * side) {
+        for group in 0..stride.div_ceil(side) {
+            // The last group overlaps the one before it.
+            let first = (group * side).min(stride - side);
+            let mut square = [S::f64s::splat(simd, 0.0); LANES];
+            for at in 0..side {
+                square[at] = O::read(simd, &rows[(row + at) * stride + first..][..side]);
             }
-            for (value, row) in column.iter_mut().zip(rows.chunks_exact(stride)) {
-                *value = row[index];
+            let square = transpose_square(simd, square);
+            for at in 0..side {
+                let column = &mut columns[first + at][row..][..side];
+                prefetch(column.as_ptr().wrapping_add(AHEAD));
+                O::write::<S>(square[at], column);
             }
+        }
+    }
+    for (index, column) in columns.iter_mut().enumerate() {
+        for row in in_squares..count {
+            column[row] = rows[row * stride + index];
         }
     }
 }
