@@ -130,11 +130,6 @@ impl Engine {
         }
     }
 
-    /// Past so many cancelled words in a tile, walking all words is cheaper than walking those.
-    fn most_repairs(&self, goal: Goal, steps: usize) -> usize {
-        (self.tile_cost(goal).of_kind(Walked::All, steps) / self.costs.repair.of(steps)) as usize
-    }
-
     pub fn space(&self) -> &Space {
         self.space.get_or_init(|| match &self.output {
             Output::Signature(shape) | Output::Log(shape, _) => Space::All(shape.clone()),

@@ -16,8 +16,8 @@ use crate::error::{Result, reserve};
 use crate::simd::{Lanes, Real, clear, with_simd};
 use crate::streams::pattern::Part;
 
-/// After completion has failed in so many tiles in a row, a worker no longer tries it.
-const MAX_FAILURES: usize = 2;
+/// A worker gives up completion once that has lost as much time as so many tiles take.
+const MAX_LOSS: f64 = 1.5;
 
 /// A second look at a lost word costs far less than walking it.
 const LOOKS_PER_REPAIR: usize = 12;
@@ -30,7 +30,8 @@ pub(crate) struct Worker<'a, T> {
     /// The words of the latest tile whose completion cancelled, and the scratch that settles them.
     lost: Vec<Lost>,
     spare: Vec<Lanes>,
-    failures: usize,
+    /// The cycles that completion has saved so far, less what its lost words have cost.
+    savings: f64,
     /// The next points, and the rows that the tile writes or reads.
     input: Lookahead,
     pub output: Lookahead,
@@ -50,7 +51,7 @@ impl<'a, T: Real> Worker<'a, T> {
             lost: Vec::new(),
             spare: Vec::new(),
             repairs: true,
-            failures: 0,
+            savings: 0.0,
             input,
             output,
             feed,
@@ -131,8 +132,9 @@ impl<'a, T: Real> Worker<'a, T> {
         tile: &Tile<T>,
         mut walk: impl FnMut(&mut Self, &Plan) -> Result<()>,
     ) -> Result<&'a Plan> {
-        let mut kind = self.engine.tile_cost(goal).kind(tile.longest);
-        if self.failures == MAX_FAILURES {
+        let cost = self.engine.tile_cost(goal);
+        let mut kind = cost.kind(tile.longest);
+        if self.savings < -MAX_LOSS * cost.of(tile.longest) {
             kind = Walked::All;
         }
         loop {
@@ -151,16 +153,20 @@ impl<'a, T: Real> Worker<'a, T> {
 
     /// Fills the body's other words, unless so many cancel that walking them all is cheaper.
     fn complete(&mut self, goal: Goal, plan: &Plan, tile: &Tile<T>) -> Result<bool> {
-        let (level, most) = (self.engine.level, self.engine.most_repairs(goal, tile.longest));
+        let (level, word) = (self.engine.level, self.engine.costs.repair.of(tile.longest));
+        let [all, lyndon] = [Walked::All, Walked::Lyndon]
+            .map(|kind| self.engine.tile_cost(goal).of_kind(kind, tile.longest));
+        let most = (all / word) as usize;
         let most_looks = LOOKS_PER_REPAIR * most;
         plan.completion.run(level, &mut self.slots);
         self.lost.clear();
         with_simd!(level, simd => {
             plan.guard.search(simd, (&mut self.slots, tile.longest), (&mut self.lost, most_looks))
         });
-        let is_done = self.lost.is_empty()
-            || self.lost.len() <= most_looks && self.recover(plan, tile, most)?;
-        self.failures = if is_done { 0 } else { self.failures + 1 };
+        let looks = self.lost.len();
+        let is_done = looks == 0 || looks <= most_looks && self.recover(plan, tile, most)?;
+        let words = if looks == 0 { 0 } else { 1 + looks / LOOKS_PER_REPAIR + self.lost.len() };
+        self.savings += if is_done { all - lyndon - words as f64 * word } else { -lyndon };
         Ok(is_done)
     }
 
