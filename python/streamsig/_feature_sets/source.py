@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -23,6 +24,11 @@ from streamsig._utils.typing import Array, Column, Names, TableLike
 from streamsig.errors import InvalidType, InvalidValue
 
 _WHOLE = ("int64", None)
+
+
+@cache
+def _no_stamps(dtype: str | None) -> Stamps:
+    return np.empty(0, dtype or float)
 
 
 @record("live_source")
@@ -52,7 +58,7 @@ class Source:
 
     @property
     def no_stamps(self) -> Stamps:
-        return np.empty(0, self.clock or float)
+        return _no_stamps(self.clock)
 
     def check(self, name: str, stamps: Stamps, zoned: bool, layout: Layout) -> None:
         """Refuse times of another kind than those of the first ticks."""

@@ -76,10 +76,10 @@ def read_dict(ticks: Mapping[Any, Any], layout: Layout, channels: Sequence[Colum
     count, keys = _count(ticks, names), []
     for name in layout.by:
         column = ticks[name]
-        if _is_scalar(column):
-            keys.append([column] * count)
-        elif type(column) is np.ndarray and column.dtype.kind in "UTOiu" and column.ndim == 1:
+        if type(column) is np.ndarray and column.dtype.kind in "UTOiu" and column.ndim == 1:
             keys.append(_listed(column))
+        elif _is_scalar(column):
+            keys.append([column] * count)
         elif type(column) in (list, tuple):
             keys.append(list(column))
         else:

@@ -37,8 +37,9 @@ class Columns(NamedTuple):
     def masked_times(self) -> Array:
         """The `last_times`, masked in rows without points if there are any."""
         assert self.last_times is not None
-        none = self.points[:, 0] == 0
-        return np.ma.masked_array(self.last_times, none) if none.any() else self.last_times
+        if np.count_nonzero(points := self.points[:, 0]) == len(points):
+            return self.last_times
+        return np.ma.masked_array(self.last_times, points == 0)
 
     def put(self, rows: Ints, part: "Columns") -> None:
         for own, values in zip(self, part, strict=True):
