@@ -139,8 +139,10 @@ impl Registers {
 
     /// In how many rounds a loop must take the lanes, to hold so many vectors at once.
     pub const fn rounds(self, vectors: usize) -> usize {
+        // NEON's multiply-add takes no operand from memory, so a loop that fills its registers spills.
+        let usable = self.count - if cfg!(target_arch = "aarch64") { 4 } else { 0 };
         let mut rounds = 1;
-        while rounds < self.for_lanes() && vectors * self.for_lanes() > self.count * rounds {
+        while rounds < self.for_lanes() && vectors * self.for_lanes() > usable * rounds {
             rounds *= 2;
         }
         rounds
