@@ -13,6 +13,7 @@ use crate::engine::Output;
 use crate::engine::summaries::Workspace;
 use crate::engine::summaries::writer::Writer;
 use crate::error::{Error, Result, check_length, check_positive, push, reserve, with_capacity};
+use crate::memory::can_back;
 use crate::simd::{SimdLevel, with_simd};
 use crate::transform::Transform;
 
@@ -152,12 +153,11 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         reserve(&mut self.order, keys.len())?;
         let mut next = 0;
         for (tick, key) in keys.iter().enumerate() {
-            let member = match self.find(key, &mut next) {
-                Some(member) => member,
-                None => self.admit(key.clone())?,
-            };
+            let member = self.find(key, &mut next);
+            let member = member.unwrap_or_else(|| self.members.insert_full(key.clone()).0);
             self.order.push((member, tick));
         }
+        self.follow_new_members()?;
         self.order.sort_unstable();
         let (chain, columns) = (&self.transform.engine.chain, self.transform.channels());
         for ticks in self.order.chunk_by(|a, b| a.0 == b.0) {
@@ -184,13 +184,14 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
         Ok(())
     }
 
-    /// Adds a key with no ticks, and gives its position.
-    #[cold]
-    fn admit(&mut self, key: K) -> Result<usize> {
-        for _ in &self.histories {
-            push(&mut self.followers, Follower::new(self.workspace.size)?)?;
+    /// Their memory comes in small pieces, each of which would be granted, so all is sized first.
+    fn follow_new_members(&mut self) -> Result<()> {
+        let count = self.members.len() * self.histories.len() - self.followers.len();
+        let items = count.saturating_mul(2 * self.workspace.size);
+        if !can_back(items.saturating_mul(size_of::<f64>())) {
+            return Err(Error::OutOfMemory { items });
         }
-        Ok(self.members.insert_full(key).0)
+        (0..count).try_for_each(|_| push(&mut self.followers, Follower::new(self.workspace.size)?))
     }
 
     /// The position of a key. Keys often come in the bank's own order, so `next` is tried first.
@@ -281,7 +282,8 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
 
     pub(crate) fn restore(&mut self, key: K, states: Vec<super::state::State>) -> Result<()> {
         check_length("states", states.len(), self.histories.len())?;
-        let member = self.members.get_index_of(&key).map_or_else(|| self.admit(key), Ok)?;
+        let member = self.members.insert_full(key).0;
+        self.follow_new_members()?;
         let mut summarizer = self.workspace.on(&self.transform.engine);
         let followers = self.followers[member * states.len()..].iter_mut().zip(&self.histories);
         for ((follower, &history), state) in followers.zip(states) {

@@ -1,4 +1,5 @@
 import pickle
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 import pytest
@@ -145,3 +146,16 @@ def test_unnamed_channels_keep_the_first_names_through_a_merge():
     assert mean.update(named("b", "a")).value.tolist() == [1.5, 1.5]
     with pytest.raises(ValueError, match=r"\['b', 'c'\]"):
         mean.update(named("b", "c"))
+
+
+def test_a_running_signature_refuses_a_local_clock_after_zoned_stamps():
+    naive = datetime(2024, 1, 2, 10)
+    running = ss.RunningSignature(1, 1, duration="1m")
+    running.update([1.0], naive.replace(tzinfo=timezone(timedelta(hours=1))))
+    running = pickle.loads(pickle.dumps(running))
+    for mix in (running.value_at, lambda time: running.update([2.0], time)):
+        with pytest.raises(ValueError, match="Give both a zone"):
+            mix(naive)
+    running.reset()
+    running.update([1.0, 3.0], [naive, naive])
+    assert running.value.tolist() == [2]

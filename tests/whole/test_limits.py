@@ -75,6 +75,19 @@ def test_scaling_takes_memory_by_the_features_and_not_by_the_channels_too():
     assert run(script) == "303050"
 
 
+def test_a_bank_sizes_all_its_new_keys_before_it_holds_any():
+    script = """
+        live, keys = ss.FeatureSet(20, by="k", columns=["a", "b"]).live(), np.arange(10**6)
+        try:
+            live.update({"k": keys, "a": 0.0 * keys, "b": 0.0 * keys})
+        except MemoryError as error:
+            print(error, len(live.keys))
+    """
+    refusal, keys = run(script).rsplit(maxsplit=1)
+    assert f"{2 * 10**6 * (2**21 - 2)}" in refusal.replace(",", "")
+    assert keys == "0"
+
+
 def test_what_is_too_large_is_refused_at_once():
     script = """
         import time

@@ -19,7 +19,17 @@ from streamsig._streams.channels import (
 )
 from streamsig._streams.container import replaced
 from streamsig._time.durations import as_seconds
-from streamsig._time.stamps import as_numbers, as_stamps, check_duration, check_unit, is_dated
+from streamsig._time.stamps import (
+    Clock,
+    as_numbers,
+    as_stamps,
+    check_clocks,
+    check_duration,
+    check_unit,
+    has_zone,
+    is_dated,
+    kind_of,
+)
 from streamsig._transforms.embeddings import (
     Embed,
     Embedding,
@@ -95,6 +105,7 @@ class RunningSignature(Stored, _native.Running):
         self.length = None if length is None else as_integer(length, "length", 1)
         check_unit(time_unit)
         self.time_unit, self._order = time_unit, ChannelOrder(self.channels)
+        self._zoned: bool | None = None
         self._span = span = duration if half_life is None else half_life
         self._needs_stamps = time_unit is not None or not (span is None or is_number(span))
         window = Trailing(duration, exact=exact) if half_life is None else Fading(half_life)
@@ -129,7 +140,16 @@ class RunningSignature(Stored, _native.Running):
         check_duration(self._span, is_dated(stamps))
         if (missing := ~np.isfinite(stamps)).any():
             raise InvalidValue(f"{name} is {stamps[missing][0]} at point {missing.argmax()}")
+        if len(stamps) and stamps.dtype.kind == "M" and self.time_unit is None:
+            zoned, kind = has_zone(times), kind_of(stamps)
+            check_clocks(Clock(name, kind, zoned), Clock("earlier points", kind, self._zoned))
+            self._zoned = zoned if name == "times" else self._zoned
         return stamps.dtype.kind, as_numbers(stamps)
+
+    def reset(self) -> None:
+        """Forget every point."""
+        super().reset()
+        self._zoned = None
 
     def value_at(self, time: Any) -> Floats:
         """The row at a time, from strictly earlier points: what a window's ``at`` gives for it.
@@ -180,14 +200,15 @@ class RunningSignature(Stored, _native.Running):
         return type(self), (1, 1), self.__getstate__()
 
     def _stored_state(self) -> State:
-        return {"settings": self._settings(), "order": self._order, **self._history()}
+        seen = {"order": self._order, "zoned": self._zoned}
+        return {"settings": self._settings(), **seen, **self._history()}
 
     def _restore_state(self, state: State) -> None:
         settings = state.pop("settings")
         if settings.pop("numbers_are_seconds", False):
             settings["duration"] = as_seconds(settings["duration"])
         RunningSignature.__init__(self, **settings)
-        self._order = state.pop("order", self._order)
+        self._order, self._zoned = state.pop("order", self._order), state.pop("zoned", None)
         self._resume(state)
 
     def __repr__(self) -> str:
