@@ -4,6 +4,9 @@ use std::collections::TryReserveError;
 
 use crate::memory::can_back;
 
+/// A list that is most often short, and then spares a small call an allocation.
+pub(crate) type Few<T> = smallvec::SmallVec<[T; 4]>;
+
 /// The longest word, and so the greatest depth.
 pub const MAX_DEPTH: usize = 64;
 

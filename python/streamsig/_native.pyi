@@ -274,6 +274,7 @@ class Bank:
 
 @disjoint_base
 class Running:
+    _zoned: bool | None
     def __new__(cls, *_args: object, **_kwargs: object) -> Self: ...
     def update(self, points: ArrayLike, times: object = None) -> None: ...
     @property

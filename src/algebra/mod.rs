@@ -8,6 +8,7 @@ pub(crate) mod program;
 mod series;
 pub(crate) mod space;
 pub(crate) mod tensor;
+pub(crate) mod unrolled;
 
 use std::slice::ChunksMut;
 

@@ -5,7 +5,7 @@
 use fearless_simd::Simd;
 
 use crate::simd::Lane;
-use crate::words::{Levels, Shape};
+use crate::words::Levels;
 
 /// [`Levels::each`], in the form of the loop that it is.
 macro_rules! levels {
@@ -275,32 +275,32 @@ pub(crate) fn outer_back<S: Simd, L: Lane>(
 #[inline(always)]
 pub(crate) fn segment_back<S: Simd, L: Lane>(
     simd: S,
-    (shape, side): (&Shape, Side),
+    (shape, side): (&impl Levels, Side),
     before: &[L],
     step: &mut [L],
     cotangent: &mut [L],
     scratch: &mut [L],
 ) {
-    let (own, scratch) = scratch.split_at_mut(2 * shape.channels);
-    let (scaled, of_step) = own.split_at_mut(shape.channels);
+    let (own, scratch) = scratch.split_at_mut(2 * shape.channels());
+    let (scaled, of_step) = own.split_at_mut(shape.channels());
     let (sums, of_sums) = scratch[..2 * before.len()].split_at_mut(before.len());
-    of_step.copy_from_slice(&cotangent[..shape.channels]);
+    of_step.copy_from_slice(&cotangent[..shape.channels()]);
     // Each level adds only to the cotangents of those below it, which have had their turn.
-    for level in 2..=shape.depth {
+    levels!(shape, for level in 2..shape.depth() + 1 => {
         // Sum `i` is `before + (sum i - 1) step / (level - i + 1)`, from a sum 0 of 1.
         let (one, share) = ([L::splat(1.0)], |i: usize| L::splat(RECIPROCALS[level - i + 1]));
-        for i in 1..level {
+        levels!(shape, for i in 1..level => {
             for (scaled, &step) in scaled.iter_mut().zip(&*step) {
                 *scaled = step.mul(simd, share(i));
             }
             let (lower, sum) = sums.split_at_mut(shape.level(i).start);
             let previous = if i == 1 { &one } else { &lower[shape.level(i - 1)] };
             add_outer(simd, sum, [&before[shape.level(i)]], side.order([previous], [scaled]));
-        }
+        });
         // Here `of_sums[i]` is the cotangent of the product in sum `i`, before its division.
         let (of_lower, of_level) = cotangent.split_at_mut(shape.level(level).start);
         of_sums[..of_lower.len()].fill(L::default());
-        for i in (1..level).rev() {
+        levels!(shape, for i in (1..level).rev() => {
             let (of_sum, above) = of_sums.split_at_mut(shape.level(i).end);
             let of_sum = &mut of_sum[shape.level(i)];
             let of_product = if i + 1 == level { &*of_level } else { &*above };
@@ -309,11 +309,11 @@ pub(crate) fn segment_back<S: Simd, L: Lane>(
             for (of_before, of_sum) in of_lower[shape.level(i)].iter_mut().zip(of_sum) {
                 (*of_before, *of_sum) = (of_before.add(simd, *of_sum), of_sum.mul(simd, share(i)));
             }
-        }
+        });
         for (of_step, &of_sum) in of_step.iter_mut().zip(&*of_sums) {
             *of_step = of_step.add(simd, of_sum);
         }
-    }
+    });
     step.copy_from_slice(of_step);
 }
 

@@ -101,6 +101,9 @@ type StoredStamp = (Option<f64>, Option<i64>, Option<i64>);
 pub(super) struct Running {
     inner: Option<RunningSignature>,
     needs_stamps: bool,
+    /// Whether the time stamps so far were written with a zone, if that is known.
+    #[pyo3(get, set, name = "_zoned")]
+    zoned: Option<bool>,
     /// Counts the changes, so that a long update can tell if another thread made one meanwhile.
     changes: u64,
 }
@@ -172,7 +175,7 @@ impl Running {
     fn new(args: &Bound<PyAny>, _kwargs: Option<&Bound<PyAny>>) -> Self {
         // The first use of NumPy's interface releases the GIL, which must not happen in a borrow.
         PyArray1::<f64>::zeros(args.py(), 0, false);
-        Self { inner: None, needs_stamps: false, changes: 0 }
+        Self { inner: None, needs_stamps: false, zoned: None, changes: 0 }
     }
 
     #[pyo3(signature = (*, channels, depth, chain, window, needs_stamps))]
@@ -186,7 +189,7 @@ impl Running {
     ) -> PyResult<()> {
         let transform = build(channels, depth, chain, None, None)?;
         let inner = RunningSignature::new(transform, window.history()?)?;
-        *self = Self { inner: Some(inner), needs_stamps, changes: self.changes + 1 };
+        *self = Self { inner: Some(inner), needs_stamps, zoned: None, changes: self.changes + 1 };
         Ok(())
     }
 
@@ -201,13 +204,16 @@ impl Running {
         if slf.try_borrow_mut()?.try_tick(points, times)? {
             return Ok(());
         }
-        let (points, kind, clock): (Bound<PyAny>, char, Bound<PyAny>) =
+        let (points, kind, clock, zoned): (Bound<PyAny>, char, Bound<PyAny>, Option<bool>) =
             slf.call_method1("_read", (points, times))?.extract()?;
         let call = Call::new(slf.py());
         let points = call.read(&points)?;
         let channels = slf.try_borrow_mut()?.inner()?.channels();
         let clock = Clock::read(&call, (kind, &clock), points.len() / channels)?;
-        Self::extend(slf, points, |tick| clock.stamp(tick))
+        Self::extend(slf, points, |tick| clock.stamp(tick))?;
+        let mut own = slf.try_borrow_mut()?;
+        own.zoned = own.zoned.or(zoned);
+        Ok(())
     }
 
     fn _value_at<'py>(
@@ -227,6 +233,7 @@ impl Running {
 
     /// Forget every point.
     fn reset(&mut self) -> PyResult<()> {
+        self.zoned = None;
         self.changed().map(RunningSignature::reset)
     }
 

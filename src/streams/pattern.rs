@@ -112,6 +112,12 @@ impl Pattern {
         body.saturating_add(1 + self.steps(Part::Head) + self.steps(Part::Tail))
     }
 
+    /// Whether each step of the body is a raw step as it stands.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        self.channels() == self.columns && self.steps(Part::Body) == 1
+    }
+
     pub fn normalizes(&self) -> bool {
         self.clocks.iter().any(|&channel| self.tracks[channel].total.is_some())
     }

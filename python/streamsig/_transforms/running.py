@@ -105,7 +105,6 @@ class RunningSignature(Stored, _native.Running):
         self.length = None if length is None else as_integer(length, "length", 1)
         check_unit(time_unit)
         self.time_unit, self._order = time_unit, ChannelOrder(self.channels)
-        self._zoned: bool | None = None
         self._span = span = duration if half_life is None else half_life
         self._needs_stamps = time_unit is not None or not (span is None or is_number(span))
         window = Trailing(duration, exact=exact) if half_life is None else Fading(half_life)
@@ -121,8 +120,8 @@ class RunningSignature(Stored, _native.Running):
             needs_stamps=self._needs_stamps,
         )
 
-    def _read(self, points: ArrayLike, times: Any) -> tuple[Floats, str, Array | None]:
-        """For `update`: the points, the kind of their clock, and the clock."""
+    def _read(self, points: ArrayLike, times: Any) -> tuple[Floats, str, Array | None, bool | None]:
+        """For `update`: the points, the kind of their clock, the clock, and if it has a zone."""
         width = channel_count(self.channels)
         values = self._named_points(points).astype(float, copy=False)
         if values.ndim > 2 or (values.shape[-1:] != (width,) and (width > 1 or values.ndim > 1)):
@@ -132,24 +131,18 @@ class RunningSignature(Stored, _native.Running):
         if times is None:
             if self._needs_stamps:
                 raise InvalidValue(f"{self!r} needs times; pass them to update")
-            return values, "-", None
+            return values, "-", None, None
         return values, *self._clock(times if np.iterable(times) else [times], "times")
 
-    def _clock(self, times: Any, name: str) -> tuple[str, Array]:
+    def _clock(self, times: Any, name: str) -> tuple[str, Array, bool | None]:
         stamps = as_stamps(times, name, self.time_unit)
         check_duration(self._span, is_dated(stamps))
         if (missing := ~np.isfinite(stamps)).any():
             raise InvalidValue(f"{name} is {stamps[missing][0]} at point {missing.argmax()}")
-        if len(stamps) and stamps.dtype.kind == "M" and self.time_unit is None:
-            zoned, kind = has_zone(times), kind_of(stamps)
-            check_clocks(Clock(name, kind, zoned), Clock("earlier points", kind, self._zoned))
-            self._zoned = zoned if name == "times" else self._zoned
-        return stamps.dtype.kind, as_numbers(stamps)
-
-    def reset(self) -> None:
-        """Forget every point."""
-        super().reset()
-        self._zoned = None
+        is_written = len(stamps) and stamps.dtype.kind == "M" and self.time_unit is None
+        zoned, kind = has_zone(times) if is_written else None, kind_of(stamps)
+        check_clocks(Clock(name, kind, zoned), Clock("earlier points", kind, self._zoned))
+        return stamps.dtype.kind, as_numbers(stamps), zoned
 
     def value_at(self, time: Any) -> Floats:
         """The row at a time, from strictly earlier points: what a window's ``at`` gives for it.
@@ -165,7 +158,7 @@ class RunningSignature(Stored, _native.Running):
         >>> running.value, running.value_at(95), running.value_at(50)
         (array([4.]), array([3.]), array([1.]))
         """
-        return self._value_at(*self._clock([time], "time"))
+        return self._value_at(*self._clock([time], "time")[:2])
 
     def _named_points(self, points: Any) -> Reals:
         if isinstance(points, Mapping):

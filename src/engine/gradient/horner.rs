@@ -12,10 +12,11 @@ use super::scatter::Patch;
 use crate::algebra::program::{Program, Slot};
 use crate::algebra::space::Space;
 use crate::algebra::tensor::{Side, attach_segments, segment_back, segment_scratch};
+use crate::algebra::unrolled::{ORIGIN, Unrolled};
 use crate::engine::routes::{Call, Job};
 use crate::engine::scratch::carve;
 use crate::engine::walk::store::{gather, prefetch_start};
-use crate::error::{Result, zeros};
+use crate::error::{Few, Result, zeros};
 use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, with_simd};
 use crate::streams::Stream;
 use crate::streams::pattern::{Part, Pattern};
@@ -30,6 +31,13 @@ pub(super) type Prefixes<'j, 'c, C> = &'j [Job<Seed<'c, C>>];
 /// One stream's number, or those of eight.
 pub(super) trait Streamwise: Lane {
     fn lane(&mut self, lane: usize) -> &mut f64;
+    /// The values as plain numbers, if they are one stream's.
+    fn plain<'a, const N: usize>(
+        _read: &'a [Self],
+        _written: [&'a mut [Self]; N],
+    ) -> Option<(&'a [f64], [&'a mut [f64]; N])> {
+        None
+    }
     /// Adds each row to its lane of the `columns` of `slots`, or of all slots in order.
     fn gather<C: Real>(level: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]);
 }
@@ -38,6 +46,14 @@ impl Streamwise for f64 {
     #[inline(always)]
     fn lane(&mut self, _: usize) -> &mut f64 {
         self
+    }
+
+    #[inline(always)]
+    fn plain<'a, const N: usize>(
+        read: &'a [f64],
+        written: [&'a mut [f64]; N],
+    ) -> Option<(&'a [f64], [&'a mut [f64]; N])> {
+        Some((read, written))
     }
 
     #[inline(always)]
@@ -68,15 +84,22 @@ struct Stepper<'a, L> {
     shape: &'a Shape,
     /// All levels but the top, if there are any.
     lower: Option<Shape>,
+    /// The formulas for `shape` and `lower`, if they are small.
+    unrolled: [Option<Unrolled>; 2],
     scratch: Vec<L>,
 }
 
-impl<'a, L: Lane> Stepper<'a, L> {
-    fn new(level: SimdLevel, shape: &'a Shape) -> Result<Self> {
+impl<'a, L: Streamwise> Stepper<'a, L> {
+    fn new(level: SimdLevel, shape: &'a Shape, side: Side) -> Result<Self> {
         let lower = Shape::new(shape.channels, shape.depth - 1).ok();
         let forward = lower.as_ref().map_or(0, |lower| segment_scratch(lower, 1));
-        let scratch = zeros(forward.max(2 * (shape.level(shape.depth).start + shape.channels)))?;
-        Ok(Self { level, shape, lower, scratch })
+        let unrolled = [Some(shape), lower.as_ref()].map(|own| Unrolled::of_shape(level, own?));
+        let is_unrolled = matches!((side, &unrolled), (Side::Front, [Some(_), Some(_)]));
+        let scratch = match is_unrolled && L::plain(&[], []).is_some() {
+            true => Vec::new(),
+            false => zeros(forward.max(2 * (shape.level(shape.depth).start + shape.channels)))?,
+        };
+        Ok(Self { level, shape, lower, unrolled, scratch })
     }
 
     /// The values in a state.
@@ -85,8 +108,22 @@ impl<'a, L: Lane> Stepper<'a, L> {
     }
 
     /// Takes the first of `states` through `steps`, and puts each next one after it.
-    #[inline(never)]
+    #[inline(always)]
     fn forward(&mut self, side: Side, steps: &[L], states: &mut [L]) {
+        let (Some(unrolled), Some((steps, [states]))) =
+            (&self.unrolled[1], L::plain(steps, [states]))
+        else {
+            return self.forward_in_loops(side, steps, states);
+        };
+        let width = self.width();
+        for (index, step) in steps.chunks_exact(self.shape.channels).enumerate() {
+            let (state, next) = states[index * width..].split_at_mut(width);
+            unrolled.attach[side as usize](ORIGIN, step, Some(state), next);
+        }
+    }
+
+    #[inline(never)]
+    fn forward_in_loops(&mut self, side: Side, steps: &[L], states: &mut [L]) {
         let (width, Some(lower)) = (self.width(), &self.lower) else { return };
         with_simd!(self.level, simd => {
             for (index, step) in steps.chunks_exact(lower.channels).enumerate() {
@@ -98,10 +135,20 @@ impl<'a, L: Lane> Stepper<'a, L> {
     }
 
     /// Takes `cotangent` back to before a step, and replaces the step by its own cotangent.
-    #[inline(never)]
+    #[inline(always)]
     fn back(&mut self, side: Side, before: &[L], step: &mut [L], cotangent: &mut [L]) {
+        match (side, &self.unrolled[0], L::plain(before, [step, cotangent])) {
+            (Side::Front, Some(unrolled), Some((before, [step, cotangent]))) => {
+                (unrolled.back)(before, step, cotangent);
+            }
+            _ => self.back_in_loops(side, before, step, cotangent),
+        }
+    }
+
+    #[inline(never)]
+    fn back_in_loops(&mut self, side: Side, before: &[L], step: &mut [L], cotangent: &mut [L]) {
         let Self { shape, scratch, .. } = self;
-        with_simd!(self.level, simd => segment_back(simd, (shape, side), before, step, cotangent, scratch));
+        with_simd!(self.level, simd => segment_back(simd, (*shape, side), before, step, cotangent, scratch));
     }
 }
 
@@ -112,13 +159,21 @@ type Place = (Part, usize, usize);
 struct Legs<'a, T, L> {
     pattern: &'a Pattern,
     /// Each lane's stream, and where that starts in the gradient.
-    streams: Vec<(Stream<'a, T>, usize)>,
+    streams: Few<(Stream<'a, T>, usize)>,
     columns: Vec<L>,
 }
 
 impl<T: Real, L: Streamwise> Legs<'_, T, L> {
+    #[inline(always)]
     fn load(&mut self, simd: impl Simd, (part, raw, index): Place, step: &mut [L]) {
         let Self { pattern, streams, columns } = self;
+        if let ([(stream, _)], Part::Body, true) = (&streams[..], part, pattern.is_plain()) {
+            return pattern.increments_at(stream, raw, |column, value| {
+                if let Some(step) = step.get_mut(column) {
+                    *step.lane(0) = value;
+                }
+            });
+        }
         columns.fill(L::default());
         for (lane, (stream, _)) in streams.iter().enumerate() {
             let mut set = |column: usize, value| *columns[column].lane(lane) = value;
@@ -132,8 +187,18 @@ impl<T: Real, L: Streamwise> Legs<'_, T, L> {
     }
 
     /// The adjoint of [`Self::load`]. Clocks have no gradient.
+    #[inline(always)]
     fn scatter(&self, (part, raw, index): Place, of_step: &mut [L], patch: &mut Patch) {
         let (pattern, columns) = (self.pattern, self.pattern.columns);
+        if let ([(_, start)], Part::Body, true) = (&self.streams[..], part, pattern.is_plain()) {
+            let (before, here) =
+                patch.run(start + raw * columns, 2 * columns).split_at_mut(columns);
+            for ((before, here), value) in before.iter_mut().zip(here).zip(of_step) {
+                *here += *value.lane(0);
+                *before -= if pattern.summed { 0.0 } else { *value.lane(0) };
+            }
+            return;
+        }
         let moves = pattern.tracks.iter().zip(pattern.moves(part, index)).zip(of_step);
         for ((track, form), cotangent) in moves {
             if track.column == columns || form.here == 0.0 {
@@ -201,7 +266,7 @@ impl<'a, T: Real, L: Streamwise> Unwinder<'a, T, L> {
     pub fn new(
         call: &'a Call<'a, T>,
         side: Side,
-        streams: Vec<(Stream<'a, T>, usize)>,
+        streams: Few<(Stream<'a, T>, usize)>,
     ) -> Result<Self> {
         let (engine, pattern) = (call.engine, &call.engine.chain.last);
         let Space::All(shape) = engine.space() else { unreachable!("the space was checked") };
@@ -209,7 +274,7 @@ impl<'a, T: Real, L: Streamwise> Unwinder<'a, T, L> {
         Ok(Self {
             call,
             side,
-            stepper: Stepper::new(engine.level, shape)?,
+            stepper: Stepper::new(engine.level, shape, side)?,
             legs: Legs { pattern, streams, columns: zeros(pattern.columns + 1)? },
             finisher: Finisher { readout: engine.readout(call.control)?, tail, buffer: Vec::new() },
             cotangent: zeros(shape.width())?,
@@ -268,9 +333,12 @@ impl<'a, T: Real, L: Streamwise> Unwinder<'a, T, L> {
             let numbers = first..span.end.min(first + stretch);
             states[..width].copy_from_slice(&starts[index * width..][..width]);
             for (at, number) in numbers.clone().enumerate() {
-                control.check()?;
                 let step = &mut steps[at * channels..][..channels];
                 self.legs.load(fearless_simd::Fallback::new(), place(number), step);
+            }
+            // Apart from their loads, whose single values a vector could not yet read back.
+            for (at, step) in steps.chunks_exact(channels).take(numbers.len()).enumerate() {
+                control.check()?;
                 self.stepper.forward(side, step, &mut states[at * width..]);
             }
             if visit + 1 < stretches {
@@ -284,6 +352,9 @@ impl<'a, T: Real, L: Streamwise> Unwinder<'a, T, L> {
                     let step = &mut steps[at * channels..][..channels];
                     self.stepper.back(side, state, step, &mut self.cotangent);
                     self.legs.scatter(place(number), step, patch);
+                }
+                if side == Side::Front && number < total {
+                    continue;
                 }
                 loop {
                     let mut jobs = [None; LANES];

@@ -21,7 +21,7 @@ use crate::engine::routes::pieces::pieces;
 use crate::engine::routes::staged::{Staged, embed_back};
 use crate::engine::routes::{Call, Job, Unit};
 use crate::engine::walk::tile::Extent;
-use crate::error::{Error, Result, check_length, reserve, with_capacity, zeros};
+use crate::error::{Error, Few, Result, check_length, reserve, with_capacity, zeros};
 use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Slice;
 use reverse::Reverser;
@@ -103,7 +103,7 @@ impl<T: Real> Call<'_, T> {
             (streams.len() / 16).min(8 * LANES)
         });
         let per_task = enough.clamp(1, MAX_TASK_ROWS).next_multiple_of(LANES);
-        let mut tasks = Vec::new();
+        let mut tasks = Few::new();
         for first in (0..streams.len()).step_by(per_task) {
             let own = first..streams.len().min(first + per_task);
             let (size, gradient): (usize, _);
@@ -114,7 +114,7 @@ impl<T: Real> Call<'_, T> {
 
         self.control.for_chunks(&mut tasks, 1, |_, task| {
             let (own, gradient) = &mut task[0];
-            let mut starts = Vec::with_capacity(own.len() + 1);
+            let mut starts = Few::with_capacity(own.len() + 1);
             starts.push(0);
             own.clone().for_each(|i| starts.push(starts[i - own.start] + streams.points(i) * columns));
             let bound = |stream| order.partition_point(|&row| slice(row).stream < stream);
@@ -191,7 +191,7 @@ impl<T: Real> Call<'_, T> {
                 true => 1,
                 false => (SHARED_VALUES / self.engine.space().width()).max(LANES),
             };
-            let (mut apart, mut rest) = (Vec::with_capacity(jobs.len()), jobs);
+            let (mut apart, mut rest) = (Few::with_capacity(jobs.len()), jobs);
             while !rest.is_empty() {
                 let group;
                 (group, rest) = rest.split_at(group_size(rest, most));

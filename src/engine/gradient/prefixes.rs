@@ -134,7 +134,8 @@ impl<T: Real> Call<'_, T> {
             }
         }
         bodies.reverse(self, patch)?;
-        let mut unwinder = Unwinder::new(self, Side::Back, vec![(stream, position)])?;
+        let mut unwinder =
+            Unwinder::new(self, Side::Back, [(stream, position)].into_iter().collect())?;
         unwinder.cotangent = outer;
         unwinder.run::<T>(0..pattern.steps(Part::Head), &[], &[], patch)
     }
@@ -164,7 +165,7 @@ impl<T: Real> Call<'_, T> {
         for (lane, tensor) in starts.chunks_exact(width).enumerate() {
             start.iter_mut().zip(tensor).for_each(|(lanes, &value)| lanes.0[lane] = value);
         }
-        let mut unwinder = Unwinder::new(self, Side::Back, legs)?;
+        let mut unwinder = Unwinder::new(self, Side::Back, legs.into())?;
         unwinder.run(pattern.steps(Part::Head)..unwinder.steps(), &start, &groups, &mut patch)?;
         for (lane, tensor) in of_starts.chunks_exact_mut(width).enumerate() {
             tensor

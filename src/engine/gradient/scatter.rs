@@ -21,8 +21,13 @@ impl Patch {
 
     #[inline(always)]
     pub fn add(&mut self, position: usize, sign: f64, values: &[f64]) {
-        let own = &mut self.values[position - self.start..][..values.len()];
+        let own = self.run(position, values.len());
         own.iter_mut().zip(values).for_each(|(sum, value)| *sum += sign * value);
+    }
+
+    #[inline(always)]
+    pub fn run(&mut self, position: usize, length: usize) -> &mut [f64] {
+        &mut self.values[position - self.start..][..length]
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 
 use super::Walked;
 use crate::algebra::program::building_cycles;
+use crate::algebra::unrolled::Unrolled;
 use crate::engine::Output;
 use crate::simd::Registers;
 use crate::streams::pattern::{Part, Pattern};
@@ -128,7 +129,10 @@ impl Costs {
                 ]);
             }
         }
-        let horner_step = 0.23 * all + 9.0 * depth * depth + 2.0 * channels + 10.0;
+        let (horner_step, horner_start) = match Unrolled::suits_streams(shape) {
+            true => (0.55 * all + 7.0 * channels + 12.0, 50.0),
+            false => (0.23 * all + 9.0 * depth * depth + 2.0 * channels + 10.0, 300.0),
+        };
         Self {
             rows,
             tensors,
@@ -138,7 +142,7 @@ impl Costs {
             },
             horner: Linear {
                 step: period * horner_step,
-                fixed: ends * horner_step + width + logarithm + 300.0,
+                fixed: ends * horner_step + width + logarithm + horner_start,
             },
             lane_step: narrow.midpoint(1.0) * period * 1.5 * all,
             product: width * (0.3 * depth + 10.0 / channels) + 500.0,

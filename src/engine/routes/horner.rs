@@ -1,7 +1,9 @@
 //! One short stream, by Horner's rule on its whole tensor.
 
 use super::Call;
+use crate::algebra::space::Space;
 use crate::algebra::tensor::Side;
+use crate::algebra::unrolled::{ORIGIN, Unrolled};
 use crate::engine::scratch::carve;
 use crate::engine::walk::tile::Extent;
 use crate::error::{Result, zeros};
@@ -18,26 +20,44 @@ impl<T: Real> Call<'_, T> {
         let (engine, pattern) = (self.engine, &self.engine.chain.last);
         let (space, columns, channels) = (engine.space(), pattern.columns, pattern.channels());
         let spare = engine.assembler().scratch().max(space.segment_scratch(HORNER_BLOCK));
-        let lengths = [columns + 1, columns + 1, HORNER_BLOCK * channels, spare];
+        let lengths = [columns + 1, columns + 1, HORNER_BLOCK * channels + 1, spare];
         // The scratch follows the tensor, so that a small call allocates once.
         let mut buffer = zeros(space.width() + lengths.iter().sum::<usize>())?;
         let (tensor, scratch) = buffer.split_at_mut(space.width());
         let [first, last, block, scratch] = carve(scratch, lengths);
+        let unrolled = match space {
+            Space::All(shape) if Unrolled::suits_streams(shape) => {
+                Unrolled::of(engine.level, space)
+            }
+            _ => None,
+        };
+        let attach = unrolled.map(|unrolled| unrolled.attach[Side::Front as usize]);
         with_simd!(engine.level, simd => {
             let mut waiting = 0;
             for step in (0..stream.points - 1).rev() {
-                pattern.increments_at(&stream, step, |column, value| first[column] = value);
+                // A plain step goes straight to the block, whose last has room for the clock's.
+                let raw = if pattern.is_plain() { &mut block[waiting * channels..] } else { &mut *first };
+                pattern.increments_at(&stream, step, |column, value| raw[column] = value);
                 for index in (0..pattern.steps(Part::Body)).rev() {
-                    pattern.step(simd, (Part::Body, index), first, &mut block[waiting * channels..]);
+                    if !pattern.is_plain() {
+                        pattern.step(simd, (Part::Body, index), first, &mut block[waiting * channels..]);
+                    }
                     waiting = (waiting + 1) % HORNER_BLOCK;
                     if waiting == 0 {
                         self.control.check()?;
-                        space.attach_segments::<_, _, HORNER_BLOCK>(simd, Side::Front, tensor, block, scratch);
+                        let Some(attach) = attach else {
+                            space.attach_segments::<_, _, HORNER_BLOCK>(simd, Side::Front, tensor, block, scratch);
+                            continue;
+                        };
+                        block.chunks_exact(channels).for_each(|step| attach(ORIGIN, step, None, tensor));
                     }
                 }
             }
             for step in block.chunks_exact(channels).take(waiting) {
-                space.attach_segments::<_, _, 1>(simd, Side::Front, tensor, step, scratch);
+                match attach {
+                    Some(attach) => attach(ORIGIN, step, None, tensor),
+                    None => space.attach_segments::<_, _, 1>(simd, Side::Front, tensor, step, scratch),
+                }
             }
             Ok(())
         })?;

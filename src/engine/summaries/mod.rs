@@ -8,13 +8,12 @@
 //! A fading summary under `Scale` is kept already scaled, with roots in place of squares. Otherwise
 //! a channel that rests for a few hundred half-lives would underflow and lose its shape.
 
-mod unrolled;
 pub(crate) mod writer;
 
 use fearless_simd::Fallback;
-use unrolled::{ORIGIN, Unrolled};
 
 use crate::algebra::tensor::Side;
+use crate::algebra::unrolled::{ORIGIN, Unrolled};
 use crate::engine::Engine;
 use crate::error::{Result, zeros};
 use crate::simd::{Real, with_simd};
@@ -71,7 +70,7 @@ impl Workspace {
         let squares = if engine.chain.scaling.is_some() { columns } else { 0 };
         let sums = if pattern.summed && pattern.steps(Part::Tail) > 0 { columns } else { 0 };
         let unrolled = Unrolled::of(engine.level, space);
-        let is_plain = pattern.channels() == columns && pattern.steps(Part::Body) == 1;
+        let is_plain = pattern.is_plain();
         Ok(Self {
             size: width + squares + sums,
             width,

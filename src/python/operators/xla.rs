@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use super::xla_ffi::{Argument, Output, Values, Work, handler_address};
 use super::{Buffers, Call, Caller, Operator};
 use crate::Real;
-use crate::error::check_length;
+use crate::error::{Few, check_length};
 
 /// What a compiled program calls by its key.
 struct Target {
@@ -54,14 +54,14 @@ impl Target {
     /// Gives up at any error: Python lets values that are not finite through, and words the rest.
     fn run_natively<T: Typed>(&self, arguments: &[Argument], outputs: &mut [Output]) -> Option<()> {
         let operator = self.native.as_ref()?.get();
-        let mut inputs: Vec<_> = arguments.iter().filter_map(|x| T::input(&x.values)).collect();
+        let mut inputs: Few<_> = arguments.iter().filter_map(|x| T::input(&x.values)).collect();
         let cotangent = if self.backward { Some(inputs.pop()?) } else { None };
         let lengths: Option<Vec<i64>> = arguments.iter().find_map(|x| match x.values {
             Values::I32(lengths) => Some(lengths.iter().map(|&length| length.into()).collect()),
             Values::I64(lengths) => Some(lengths.to_vec()),
             Values::F32(_) | Values::F64(_) => None,
         });
-        let outs = &mut outputs.iter_mut().map(T::output).collect::<Option<Vec<_>>>()?;
+        let outs = &mut outputs.iter_mut().map(T::output).collect::<Option<Few<_>>>()?;
         let points = arguments.first()?.shape.iter().nth_back(1).map_or(0, |&n| n as usize);
         let buffers =
             Buffers { inputs: &inputs, points, lengths: lengths.as_deref(), cotangent, outs };

@@ -7,6 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::slice;
 
+use crate::error::Few;
+
 /// The versions that these declarations were checked against.
 const OLDEST: (c_int, c_int) = (0, 1);
 const LATEST: (c_int, c_int) = (0, 3);
@@ -182,7 +184,7 @@ unsafe extern "C" fn handle<W: Work>(frame: *mut CallFrame) -> *mut c_void {
 /// # Safety
 /// As for [`handle`], and the frame is that of a call.
 unsafe fn execute<W: Work>(frame: &CallFrame) -> Result<(), String> {
-    let (mut arguments, mut outputs) = (Vec::new(), Vec::new());
+    let (mut arguments, mut outputs) = (Few::new(), Few::new());
     // SAFETY: each list has `size` items, and each buffer has `rank` axes and as many aligned
     // values as those give, of its `dtype`. Until we return, nothing writes to an argument, and
     // nothing else uses a result.

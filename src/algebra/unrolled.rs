@@ -5,25 +5,27 @@ use std::ops::Range;
 
 use fearless_simd::{Fallback, Simd};
 
-use crate::algebra::space::Space;
-use crate::algebra::tensor::{Side, attach_segments, multiply};
+use super::space::Space;
+use super::tensor::{Side, attach_segments, multiply, segment_back};
 use crate::simd::{SimdLevel, with_simd};
-use crate::words::Levels;
+use crate::words::{Levels, Shape};
 
 /// The widest tensor that is better held in registers while it changes.
 const HELD: usize = 64;
 
 /// The origin, in as many channels as any shape here has.
-pub(super) const ORIGIN: &[f64] = &[0.0; 8];
+pub(crate) const ORIGIN: &[f64] = &[0.0; 8];
 
 /// Attaches the step from one point to another. It writes the last tensor, and starts from the
 /// one before it if that is given.
 type Attach = fn(&[f64], &[f64], Option<&[f64]>, &mut [f64]);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Unrolled {
+pub(crate) struct Unrolled {
     /// By [`Side`].
     pub attach: [Attach; 2],
+    /// [`segment_back`] at the front: of the tensor before, the step and the cotangent.
+    pub back: fn(&[f64], &mut [f64], &mut [f64]),
     pub product: fn(&[f64], &[f64], &mut [f64]),
     /// Multiplies each channel of a tensor's path by a factor.
     pub dilate: fn(&[f64], Option<&[f64]>, &mut [f64]),
@@ -44,6 +46,7 @@ macro_rules! unrolled {
                         |a, b, from, to| SHAPE.attach(Side::Front, [a, b], from, to),
                         |a, b, from, to| SHAPE.attach(Side::Back, [a, b], from, to),
                     ],
+                    back: |before, step, cotangent| SHAPE.back(before, step, cotangent),
                     product: |a, b, out| SHAPE.product(a, b, out),
                     dilate: |factors, from, to| SHAPE.dilate(factors, from, to),
                 })
@@ -63,6 +66,15 @@ fearless_simd::kernel!(
 impl Unrolled {
     pub fn of(level: SimdLevel, space: &Space) -> Option<Self> {
         let Space::All(shape) = space else { return None };
+        Self::of_shape(level, shape)
+    }
+
+    /// Whether to take a whole stream this way. A wider tensor gains more from several steps a pass.
+    pub fn suits_streams(shape: &Shape) -> bool {
+        shape.width() <= 128 && shape.depth <= 4 && shape.channels <= ORIGIN.len()
+    }
+
+    pub fn of_shape(level: SimdLevel, shape: &Shape) -> Option<Self> {
         let shape = (shape.channels, shape.depth);
         match with_simd!(level, simd => simd.level()) {
             // So few values gain nothing from AVX-512.
@@ -119,6 +131,14 @@ impl<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize>
                 attach_segments::<_, _, 1>(Fallback::new(), self, side, tensor, &step, scratch);
             },
         );
+    }
+
+    #[inline(always)]
+    fn back(&self, before: &[f64], step: &mut [f64], cotangent: &mut [f64]) {
+        let (before, step) = (&before[..Self::ENDS[DEPTH - 1]], &mut step[..CHANNELS]);
+        let (cotangent, scratch) = (&mut cotangent[..Self::WIDTH], &mut [[0.0; SCRATCH]; 2]);
+        let scratch = scratch.as_flattened_mut();
+        segment_back(Fallback::new(), (self, Side::Front), before, step, cotangent, scratch);
     }
 
     #[inline(always)]
