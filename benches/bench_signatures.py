@@ -108,10 +108,9 @@ def ratios_for(job, shape, builds, jobs):
     for call, *_ in calls:
         check(ordered(call()), want, 1e-3 if want.dtype == np.float32 else 1e-7)
     clock = time.process_time if jobs == 1 else time.perf_counter
-    flat = [call for pair in calls for call in pair]
-    times = dict(zip(flat, race(*flat, rounds=4, clock=clock), strict=True))
-    (peer,) = race(theirs, rounds=2, clock=clock)
-    return [other / times[own] for own, *old in calls for other in (peer, *map(times.get, old))]
+    flat = [*(call for pair in calls for call in pair), theirs]
+    times = dict(zip(flat, race(*flat, rounds=3, clock=clock), strict=True))
+    return [times[other] / times[own] for own, *old in calls for other in (theirs, *old)]
 
 
 def compare(builds, jobs):

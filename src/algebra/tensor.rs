@@ -238,34 +238,46 @@ pub(crate) fn outer_back<S: Simd, L: Lane>(
             of_b[j] = of_b[j].add(simd, sums[j]);
         }
     }
-    match b.len() {
-        2 => return few::<S, L, 2>(simd, cotangent, (a, b), (of_a, of_b)),
-        3 => return few::<S, L, 3>(simd, cotangent, (a, b), (of_a, of_b)),
-        4 => return few::<S, L, 4>(simd, cotangent, (a, b), (of_a, of_b)),
-        _ => {}
+    /// Sums side by side let one stream's products fill a vector.
+    #[inline(always)]
+    fn many<S: Simd, L: Lane, const ABREAST: usize>(
+        simd: S,
+        cotangent: &[L],
+        (a, b): (&[L], &[L]),
+        (of_a, of_b): (&mut [L], &mut [L]),
+    ) {
+        let length = b.len();
+        let (of_b, grouped) = (&mut of_b[..length], length - length % ABREAST);
+        for (i, (&a, of_a)) in a.iter().zip(of_a).enumerate() {
+            let (row, mut sums) = (&cotangent[i * length..][..length], [L::default(); 8]);
+            for (row, b) in row.chunks_exact(ABREAST).zip(b.chunks_exact(ABREAST)) {
+                for j in 0..ABREAST {
+                    sums[j] = row[j].mul_add(simd, b[j], sums[j]);
+                }
+            }
+            for j in grouped..length {
+                *of_a = row[j].mul_add(simd, b[j], *of_a);
+            }
+            for half in [4, 2, 1] {
+                for j in 0..if half < ABREAST { half } else { 0 } {
+                    sums[j] = sums[j].add(simd, sums[j + half]);
+                }
+            }
+            *of_a = of_a.add(simd, sums[0]);
+            for j in 0..length {
+                of_b[j] = row[j].mul_add(simd, a, of_b[j]);
+            }
+        }
     }
-    // Eight sums side by side let one stream's products fill a vector.
-    let (length, abreast) = (b.len(), if size_of::<L>() == size_of::<f64>() { 8 } else { 1 });
-    let (of_b, grouped) = (&mut of_b[..length], length - length % abreast);
-    for (i, (&a, of_a)) in a.iter().zip(of_a).enumerate() {
-        let (row, mut sums) = (&cotangent[i * length..][..length], [L::default(); 8]);
-        for (row, b) in row.chunks_exact(abreast).zip(b.chunks_exact(abreast)) {
-            for j in 0..abreast {
-                sums[j] = row[j].mul_add(simd, b[j], sums[j]);
-            }
+    let (factors, of_factors) = ((a, b), (of_a, of_b));
+    match b.len() {
+        2 => few::<S, L, 2>(simd, cotangent, factors, of_factors),
+        3 => few::<S, L, 3>(simd, cotangent, factors, of_factors),
+        4 => few::<S, L, 4>(simd, cotangent, factors, of_factors),
+        16.. if size_of::<L>() == size_of::<f64>() => {
+            many::<S, L, 8>(simd, cotangent, factors, of_factors)
         }
-        for j in grouped..length {
-            *of_a = row[j].mul_add(simd, b[j], *of_a);
-        }
-        for half in [4, 2, 1] {
-            for j in 0..if half < abreast { half } else { 0 } {
-                sums[j] = sums[j].add(simd, sums[j + half]);
-            }
-        }
-        *of_a = of_a.add(simd, sums[0]);
-        for j in 0..length {
-            of_b[j] = row[j].mul_add(simd, a, of_b[j]);
-        }
+        _ => many::<S, L, 1>(simd, cotangent, factors, of_factors),
     }
 }
 

@@ -364,3 +364,19 @@ def test_a_crash_is_no_season(rng):
     for _ in range(25):
         prices = 100 * np.exp(rng.normal(0, sizes).cumsum())
         assert ESForecaster(horizon=20).fit(prices).period_ == 0
+
+
+@pytest.mark.parametrize("periods", [False, True])
+def test_a_missing_month_may_not_shift_a_season(rng, periods):
+    pd = pytest.importorskip("pandas")
+    months = pd.date_range("2000-01-01", periods=180, freq="MS", tz="Europe/Paris")
+    noise = pd.Series(
+        rng.normal(size=180), months.tz_localize(None).to_period() if periods else months
+    )
+    series = noise / 9 + np.resize(rng.normal(size=12), 180)
+    model, gapped = ESForecaster().fit(series), series.drop(series.index[170])
+    assert model.period_ == 12
+    for use in (model.forecast, model.fit):
+        with pytest.raises(ValueError, match="a gap after 2014-02"):
+            use(gapped)
+    assert len(ESForecaster().fit(noise.drop(noise.index[170])).forecast()) == 1

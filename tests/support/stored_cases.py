@@ -6,6 +6,7 @@ Never replace the file of a past release.
 
 import json
 import pickle
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -234,14 +235,16 @@ def torch_layers(modules):
     return [layer(torch.tensor(VALUES[:10])).numpy() for layer in modules]
 
 
-def store():
+def store(label=ss.__version__, *names):
+    """Adds a file of these cases, or of all."""
     stored = {}
-    for name, (make, use) in CASES.items():
+    for name in names or CASES:
+        make, use = CASES[name]
         data = pickle.dumps(make(), protocol=5)
         stored[name] = data, [np.asarray(result).tolist() for result in use(pickle.loads(data))]
-    with (FOLDER / f"cases-{ss.__version__}.pkl").open("xb") as file:
+    with (FOLDER / f"cases-{label}.pkl").open("xb") as file:
         pickle.dump(stored, file, protocol=5)
 
 
 if __name__ == "__main__":
-    store()
+    store(*sys.argv[1:])

@@ -66,6 +66,21 @@ def next_dates(dates: Dates, count: int) -> Dates:
     return pd.date_range(dates[-1], periods=count + 1, freq=step, name=dates.name)[1:]
 
 
+def refuse_gaps(dates: "Dates | None") -> None:
+    """Rows count as steps, so a season slips at each week, month or quarter that is missing."""
+    if dates is None or len(dates) < 3:
+        return
+    stamps = dates.to_timestamp() if hasattr(dates, "to_timestamp") else dates
+    days = np.diff(stamps.to_numpy("M8[h]")) / np.timedelta64(24, "h")
+    # Finer series have nights and holidays, which are no steps.
+    if (usual := np.median(days)) > 6 and days.max() > 1.7 * usual:
+        raise InvalidValue(
+            f"series has a season, but a gap after {dates[days.argmax()]} that would shift it. "
+            "Fill the gap, as asfreq and interpolate do, or pass series.to_numpy() to take the "
+            "rows as steps"
+        )
+
+
 def with_dates(values: Floats, dates: Dates, channels: Channels) -> "pd.Series | pd.DataFrame":
     import pandas as pd
 

@@ -14,6 +14,7 @@ from streamsig._samples.series import (
     Series,
     next_dates,
     read_series,
+    refuse_gaps,
     with_dates,
 )
 from streamsig._stored.state import Stored
@@ -138,7 +139,10 @@ class ESForecaster(Stored, BaseEstimator):  # type: ignore[misc]
         check_memory(32 * values, "this fit", "lower `horizon` or `lags`, or fit on fewer points")
         dates = None if seen.dates is None else next_dates(seen.dates, horizon)
         request = Request(lags, horizon, depth, self.penalty, self.alpha, self.n_jobs)
-        self._model = SeriesModel.fit(seen.points, outputs, request)
+        model = SeriesModel.fit(seen.points, outputs, request)
+        if any(own.period for own in model.autoregressions):
+            refuse_gaps(seen.dates)
+        self._model = model
         self._recent, self._dates = seen.points[-(self._model.lags + HISTORY) :].copy(), dates
         self._channels, self._exog_channels = seen.channels, seen.exog_channels
         self.alpha_ = self._model.corrections.alpha.reshape(horizon, *seen.shape)
@@ -263,6 +267,8 @@ class ESForecaster(Stored, BaseEstimator):  # type: ignore[misc]
                 f"the model was fitted {fitted} exog, so it must predict {fitted} it"
             )
         seen = read_series(series, exog, self._channels, self._exog_channels)
+        if np.any(self.period_):
+            refuse_gaps(seen.dates)
         if len(seen.points) < self.lags_:
             raise InvalidValue(
                 f"series has {len(seen.points)} points, but lags is {self.lags_}; pass the values "

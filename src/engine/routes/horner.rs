@@ -49,7 +49,9 @@ impl<T: Real> Call<'_, T> {
                             space.attach_segments::<_, _, HORNER_BLOCK>(simd, Side::Front, tensor, block, scratch);
                             continue;
                         };
-                        block.chunks_exact(channels).for_each(|step| attach(ORIGIN, step, None, tensor));
+                        for step in block.chunks_exact(channels).take(HORNER_BLOCK) {
+                            attach(ORIGIN, step, None, tensor);
+                        }
                     }
                 }
             }
