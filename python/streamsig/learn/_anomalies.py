@@ -191,7 +191,9 @@ class SignatureAnomalyDetector(OutlierMixin, StreamEstimator):  # type: ignore[m
             # What a reference's distance gains once it is left out of the covariance too.
             own, rest = points[is_own], self._count - 1 - _squares(points[is_own])
             across[is_own] += (own * gaps[is_own]).sum(axis=1) ** 2 / rest.clip(_FLAT)
-            scores[chunk] = -np.sqrt(_squares(gaps) + across)
+            # A copy is at no distance, or its rounding would decide where all are copies.
+            squares = _squares(gaps) + across
+            scores[chunk] = -np.sqrt(squares * (squares >= _SAME))
         return scores
 
 
