@@ -109,7 +109,9 @@ def ratios_for(job, shape, builds, jobs):
         check(ordered(call()), want, 1e-3 if want.dtype == np.float32 else 1e-7)
     clock = time.process_time if jobs == 1 else time.perf_counter
     flat = [*(call for pair in calls for call in pair), theirs]
-    times = dict(zip(flat, race(*flat, rounds=3, clock=clock), strict=True))
+    # In both orders, since whatever follows pysiglib shares the cores with its idling threads.
+    there, back = race(*flat, rounds=2, clock=clock), race(*flat[::-1], rounds=2, clock=clock)
+    times = dict(zip(flat, map(min, there, back[::-1]), strict=True))
     return [times[other] / times[own] for own, *old in calls for other in (theirs, *old)]
 
 

@@ -24,6 +24,8 @@ type Attach = fn(&[f64], &[f64], Option<&[f64]>, &mut [f64]);
 pub(crate) struct Unrolled {
     /// By [`Side`].
     pub attach: [Attach; 2],
+    /// Attaches some steps at the front of a tensor, which stays in registers meanwhile.
+    pub prepend: fn(&[f64], &mut [f64]),
     /// [`segment_back`] at the front: of the tensor before, the step and the cotangent.
     pub back: fn(&[f64], &mut [f64], &mut [f64]),
     pub product: fn(&[f64], &[f64], &mut [f64]),
@@ -46,6 +48,7 @@ macro_rules! unrolled {
                         |a, b, from, to| SHAPE.attach(Side::Front, [a, b], from, to),
                         |a, b, from, to| SHAPE.attach(Side::Back, [a, b], from, to),
                     ],
+                    prepend: |steps, tensor| SHAPE.prepend(steps, tensor),
                     back: |before, step, cotangent| SHAPE.back(before, step, cotangent),
                     product: |a, b, out| SHAPE.product(a, b, out),
                     dilate: |factors, from, to| SHAPE.dilate(factors, from, to),
@@ -129,6 +132,21 @@ impl<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize>
             |tensor| {
                 let scratch = &mut [0.0; SCRATCH];
                 attach_segments::<_, _, 1>(Fallback::new(), self, side, tensor, &step, scratch);
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn prepend(&self, steps: &[f64], tensor: &mut [f64]) {
+        Self::changed(
+            None,
+            tensor,
+            #[inline(always)]
+            |tensor| {
+                for step in steps.as_chunks::<CHANNELS>().0 {
+                    let (simd, scratch) = (Fallback::new(), &mut [0.0; SCRATCH]);
+                    attach_segments::<_, _, 1>(simd, self, Side::Front, tensor, step, scratch);
+                }
             },
         );
     }

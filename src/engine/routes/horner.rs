@@ -3,7 +3,7 @@
 use super::Call;
 use crate::algebra::space::Space;
 use crate::algebra::tensor::Side;
-use crate::algebra::unrolled::{ORIGIN, Unrolled};
+use crate::algebra::unrolled::Unrolled;
 use crate::engine::scratch::carve;
 use crate::engine::walk::tile::Extent;
 use crate::error::{Result, zeros};
@@ -31,7 +31,6 @@ impl<T: Real> Call<'_, T> {
             }
             _ => None,
         };
-        let attach = unrolled.map(|unrolled| unrolled.attach[Side::Front as usize]);
         with_simd!(engine.level, simd => {
             let mut waiting = 0;
             for step in (0..stream.points - 1).rev() {
@@ -45,21 +44,19 @@ impl<T: Real> Call<'_, T> {
                     waiting = (waiting + 1) % HORNER_BLOCK;
                     if waiting == 0 {
                         self.control.check()?;
-                        let Some(attach) = attach else {
-                            space.attach_segments::<_, _, HORNER_BLOCK>(simd, Side::Front, tensor, block, scratch);
-                            continue;
-                        };
-                        for step in block.chunks_exact(channels).take(HORNER_BLOCK) {
-                            attach(ORIGIN, step, None, tensor);
+                        match &unrolled {
+                            Some(unrolled) => (unrolled.prepend)(&block[..HORNER_BLOCK * channels], tensor),
+                            None => space.attach_segments::<_, _, HORNER_BLOCK>(simd, Side::Front, tensor, block, scratch),
                         }
                     }
                 }
             }
-            for step in block.chunks_exact(channels).take(waiting) {
-                match attach {
-                    Some(attach) => attach(ORIGIN, step, None, tensor),
-                    None => space.attach_segments::<_, _, 1>(simd, Side::Front, tensor, step, scratch),
-                }
+            let rest = &block[..waiting * channels];
+            match &unrolled {
+                Some(unrolled) => (unrolled.prepend)(rest, tensor),
+                None => for step in rest.chunks_exact(channels) {
+                    space.attach_segments::<_, _, 1>(simd, Side::Front, tensor, step, scratch);
+                },
             }
             Ok(())
         })?;

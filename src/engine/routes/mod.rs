@@ -18,7 +18,7 @@ use crate::engine::walk::store::prefetch_start;
 use crate::engine::walk::tile::{Extent, Leg, Tile};
 use crate::engine::walk::worker::Worker;
 use crate::engine::{Engine, Goal, Output};
-use crate::error::{Error, Result};
+use crate::error::{Error, Few, Result};
 use crate::simd::{LANES, Real};
 use crate::streams::{Slice, Stream, Streams};
 use alone::Route;
@@ -251,9 +251,9 @@ impl<'a, T: Real> Call<'a, T> {
         goal: Goal,
         horner_allowed: bool,
         mut jobs: &'j mut [Job<R>],
-    ) -> Vec<Unit<'j, R>> {
+    ) -> Few<Unit<'j, R>> {
         jobs.sort_by_key(|job| std::cmp::Reverse(job.slice.steps()));
-        let mut units = Vec::with_capacity(jobs.len().div_ceil(LANES));
+        let mut units = Few::with_capacity(jobs.len().div_ceil(LANES));
         let mut known_good = None;
         while !jobs.is_empty() {
             let count = jobs.len().min(LANES);

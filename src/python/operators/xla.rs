@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 
 use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ struct Target {
 }
 
 /// A compiled program may run at any later time, so no target is ever dropped.
-static TARGETS: RwLock<BTreeMap<Vec<u8>, Arc<Target>>> = RwLock::new(BTreeMap::new());
+static TARGETS: RwLock<BTreeMap<Vec<u8>, &Target>> = RwLock::new(BTreeMap::new());
 
 /// Each callback holds this for reading, so that the interpreter's exit can wait for them.
 static CALLBACKS: RwLock<()> = RwLock::new(());
@@ -33,7 +33,7 @@ struct Dispatch;
 
 impl Work for Dispatch {
     fn run(key: &[u8], arguments: &[Argument], outputs: &mut [Output]) -> Result<(), String> {
-        let target = TARGETS.read().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
+        let target = TARGETS.read().unwrap_or_else(PoisonError::into_inner).get(key).copied();
         let target = target.ok_or("a program that calls streamsig must be traced where it runs")?;
         let done = match outputs.first() {
             Some(Output::F32(_)) => target.run_natively::<f32>(arguments, outputs),
@@ -144,9 +144,12 @@ fn xla_register(
     n_jobs: Option<isize>,
     callback: Py<PyAny>,
 ) {
-    let target = Arc::new(Target { native, backward, n_jobs, callback });
+    // Dropped after the lock is, since dropping a Python object can run any code.
+    let mut target = Some(Box::new(Target { native, backward, n_jobs, callback }));
     let mut targets = TARGETS.write().unwrap_or_else(PoisonError::into_inner);
-    targets.entry(key.into_bytes()).or_insert_with(|| Arc::clone(&target));
+    targets
+        .entry(key.into_bytes())
+        .or_insert_with(|| Box::leak(target.take().expect("it was just made")));
 }
 
 /// Waits for the callbacks in flight and refuses later ones, which could never get the GIL.
