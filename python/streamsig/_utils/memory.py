@@ -18,6 +18,8 @@ _MEMORY = _native.memory_limit() or (
 )
 # Smaller requests are not worth the file that a check reads.
 _CHECKED_BYTES = 1 << 26
+# From this size on, glibc maps fresh pages for each request.
+_MAPPED_BYTES, _HUGE_PAGE = 1 << 25, 1 << 21
 _SMALLER = "work in smaller batches, or lower the depth"
 
 
@@ -52,5 +54,10 @@ def new_array(shape: tuple[int, ...], dtype: DTypeLike, remedy: str = _SMALLER) 
     """An uninitialized result. NumPy allocates it, and so gives it huge pages."""
     count = math.prod(shape)
     if count > 1 << 20:
-        check_memory(count * np.dtype(dtype).itemsize, f"a result of shape {shape}", remedy)
+        size = count * np.dtype(dtype).itemsize
+        check_memory(size, f"a result of shape {shape}", remedy)
+        if size >= _MAPPED_BYTES:
+            # Only whole huge pages are granted, and small ones at the ends would cost up to a fifth.
+            pages = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
+            return np.ndarray(shape, dtype, pages, _HUGE_PAGE - pages.ctypes.data % _HUGE_PAGE)
     return np.empty(shape, dtype)
