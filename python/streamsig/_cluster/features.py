@@ -7,10 +7,9 @@ import dask.dataframe as dd
 import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from dask.delayed import delayed
 
-from streamsig._cluster.tables import LongTable, read_partition
+from streamsig._cluster.tables import LongTable, read_partition, with_typed_dates
 from streamsig._streams.container import Streams, parts_of
 from streamsig._streams.layout import Layout
 from streamsig._streams.tally import Tally
@@ -60,10 +59,8 @@ def _of_partition(
     if "stream" in keys and "stream" not in [*layout.by, *layout.time]:
         keys = keys.drop(columns="stream")  # it counts within this partition only
     table = feature_table(recipe, streams, keys)
-    # Dates come as objects, whose type Dask cannot tell from a table with no rows.
     times = table.columns.intersection(["start", "end", "last_time"])
-    dates = [name for name in times if table[name].dtype == object and name not in layout.by]
-    return table.astype(dict.fromkeys(dates, pd.ArrowDtype(pa.date32()))), tally
+    return with_typed_dates(table, [name for name in times if name not in layout.by]), tally
 
 
 def _of_labels(

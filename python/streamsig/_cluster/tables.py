@@ -36,7 +36,7 @@ class LongTable:
         named = [*layout.by, *layout.time]
         if frame.index.name in named and frame.index.name not in frame.columns:
             frame = frame.reset_index()
-        self.no_rows = _with_typed_dates(make_meta(frame), layout.time[:1])
+        self.no_rows = with_typed_dates(make_meta(frame), layout.time[:1])
         read_frame(self.no_rows, layout)  # refuses a layout that does not fit
         columns = layout.columns or [name for name in frame.columns if name not in named]
         self.layout = layout._replace(columns=[name for name in columns if name != target])
@@ -94,10 +94,14 @@ def _judged(settings: Settings, channels: Channels, result: T, tallies: list[Tal
     return result
 
 
-def _with_typed_dates(no_rows: pd.DataFrame, time: list[Column]) -> pd.DataFrame:
-    """With no rows to look at, a time column of objects is taken for dates."""
-    untyped = [name for name in time if name in no_rows and no_rows[name].dtype == object]
-    return no_rows.astype(dict.fromkeys(untyped, pd.ArrowDtype(pa.date32())))
+def with_typed_dates(frame: pd.DataFrame, times: list[Column]) -> pd.DataFrame:
+    """Time columns of objects as dates, whose type Dask cannot tell from a table with no rows."""
+    # The frame's own `astype` would make a block of each column, which slows all later steps.
+    frame = frame.copy(deep=False)
+    for name in times:
+        if name in frame and frame[name].dtype == object:
+            frame[name] = frame[name].astype(pd.ArrowDtype(pa.date32()))
+    return frame
 
 
 def _by_key(frame: Any, by: list[Column]) -> Any:
