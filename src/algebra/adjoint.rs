@@ -3,7 +3,7 @@
 use super::program::Program;
 use super::series::Series;
 use super::space::Space;
-use super::{Algebra, Basis, Inputs, Operation, Task, narrow_into, widen_row, widen_rows};
+use super::{Algebra, Basis, Inputs, Operation, Task, convert, widen_row, widen_rows};
 use crate::control::{Control, TASK_CYCLES};
 use crate::error::{Error, Result, check_length, zeros};
 use crate::simd::{Real, with_simd};
@@ -122,12 +122,12 @@ impl Algebra {
                 row.scratch = [zeros(width)?, zeros(width)?, zeros(width)?, zeros(width)?];
             }
             for (own, index) in (task * per_task..rows).take(per_task).enumerate() {
-                widen_rows(inputs, index, row.slots.chunks_mut(in_width))?;
-                widen_row("cotangent", cotangent, index, &mut row.seed)?;
+                widen_rows(self.level, inputs, index, row.slots.chunks_mut(in_width))?;
+                widen_row(self.level, ("cotangent", cotangent), index, &mut row.seed)?;
                 self.row_back(program, &mut row)?;
                 for (part, found) in parts[0].iter_mut().zip(row.of_slots.chunks(in_width)) {
                     let out = &mut part[own * in_width..][..in_width];
-                    if !narrow_into(found.iter().copied(), out) {
+                    if !convert(self.level, found, out) {
                         return Err(Error::Overflow { stream: index });
                     }
                 }

@@ -18,10 +18,11 @@ pub use logarithm::Basis;
 use program::{Builder, Program, in_order};
 use series::Series;
 use space::Space;
+use unrolled::Unrolled;
 
 use crate::control::{Control, TASK_CYCLES};
 use crate::error::{Error, Result, check_length, zeros};
-use crate::simd::{Real, SimdLevel};
+use crate::simd::{Real, SimdLevel, with_simd};
 use crate::words::Shape;
 
 /// Operations on signatures of one channel count and depth.
@@ -145,25 +146,27 @@ impl Algebra {
         check_length("out", out.len(), rows.saturating_mul(out_width))?;
         let per_task = (TASK_CYCLES / self.cycles(in_width + out_width)) as usize + 1;
         let space = Space::All(self.shape.clone());
+        let unrolled = Unrolled::of(self.level, &space);
         control.for_chunks(out, per_task * out_width, |start, out| {
             let (mut slots, mut picked) = (zeros(slots)?, zeros(out_width)?);
             let (mut result, mut series) = (zeros(out_width)?, self.series(operation, control)?);
             for (row, out) in (start / out_width..).zip(out.chunks_exact_mut(out_width)) {
-                widen_rows(inputs, row, slots.chunks_mut(in_width))?;
+                widen_rows(self.level, inputs, row, slots.chunks_mut(in_width))?;
                 if let Some(program) = program {
                     program.run(self.level, &mut slots);
                     let columns = program.columns.iter().map(|&slot| slots[slot as usize]);
                     picked.iter_mut().zip(columns).for_each(|(to, from)| *to = from);
                 }
                 match (&mut series, program) {
-                    (None, None) => {
-                        space.product(self.level, slots.split_at(in_width), &mut result)
-                    }
+                    (None, None) => match (unrolled, slots.split_at(in_width)) {
+                        (Some(unrolled), (a, b)) => (unrolled.product)(a, b, &mut result),
+                        (None, factors) => space.product(self.level, factors, &mut result),
+                    },
                     (None, Some(_)) => std::mem::swap(&mut picked, &mut result),
                     (Some(series), None) => series.sum(&slots, &mut result)?,
                     (Some(series), Some(_)) => series.sum(&picked, &mut result)?,
                 }
-                if !narrow_into(result.iter().copied(), out) {
+                if !convert(self.level, &result, out) {
                     return Err(Error::Overflow { stream: row });
                 }
             }
@@ -253,20 +256,34 @@ pub(crate) fn log_program(shape: &Shape, basis: Basis, control: Control) -> Resu
 }
 
 /// Copies one row of each input to its slots.
-fn widen_rows<T: Real>(inputs: Inputs<T>, row: usize, slots: ChunksMut<f64>) -> Result<()> {
-    inputs.iter().zip(slots).try_for_each(|(&(name, rows), out)| widen_row(name, rows, row, out))
+fn widen_rows<T: Real>(
+    level: SimdLevel,
+    inputs: Inputs<T>,
+    row: usize,
+    slots: ChunksMut<f64>,
+) -> Result<()> {
+    inputs.iter().zip(slots).try_for_each(|(&input, out)| widen_row(level, input, row, out))
 }
 
-fn widen_row<T: Real>(name: &'static str, rows: &[T], row: usize, out: &mut [f64]) -> Result<()> {
-    let values = &rows[row * out.len()..];
+fn widen_row<T: Real>(
+    level: SimdLevel,
+    (name, rows): (&'static str, &[T]),
+    row: usize,
+    out: &mut [f64],
+) -> Result<()> {
     // A pass without branches vectorizes; the search runs only on failure.
-    if narrow_into(values.iter().map(|value| value.widen()), out) {
+    if convert(level, &rows[row * out.len()..], out) {
         return Ok(());
     }
     match out.iter().position(|value| !value.is_finite()) {
         Some(at) => Err(Error::argument(name, format!("is {} at row {row}, column {at}", out[at]))),
         None => Ok(()),
     }
+}
+
+/// [`narrow_into`] for a slice, with the level's vectors.
+pub(crate) fn convert<A: Real, B: Real>(level: SimdLevel, values: &[A], out: &mut [B]) -> bool {
+    with_simd!(level, _simd => narrow_into(values.iter().map(|value| value.widen()), out))
 }
 
 /// Rounds `values` into `out`, and says whether all are finite there.

@@ -11,7 +11,7 @@ mod rows;
 mod scale;
 mod scatter;
 
-use crate::algebra::narrow_into;
+use crate::algebra::convert;
 use crate::control::TASK_CYCLES;
 use crate::engine::Goal;
 use crate::engine::routes::alone::Route;
@@ -22,7 +22,7 @@ use crate::engine::routes::staged::{Staged, embed_back};
 use crate::engine::routes::{Call, Job, Unit};
 use crate::engine::walk::tile::Extent;
 use crate::error::{Error, Few, Result, check_length, reserve, with_capacity, zeros};
-use crate::simd::{LANES, Real, with_simd};
+use crate::simd::{LANES, Real};
 use crate::streams::Slice;
 use reverse::Reverser;
 use scatter::Patch;
@@ -116,9 +116,11 @@ impl<T: Real> Call<'_, T> {
             let (own, gradient) = &mut task[0];
             let mut starts = Few::with_capacity(own.len() + 1);
             starts.push(0);
-            own.clone().for_each(|i| starts.push(starts[i - own.start] + streams.points(i) * columns));
+            own.clone()
+                .for_each(|i| starts.push(starts[i - own.start] + streams.points(i) * columns));
             let bound = |stream| order.partition_point(|&row| slice(row).stream < stream);
-            let rows = if windows.is_some() { bound(own.start)..bound(own.end) } else { own.clone() };
+            let rows =
+                if windows.is_some() { bound(own.start)..bound(own.end) } else { own.clone() };
             let mut jobs = with_capacity(rows.len())?;
             jobs.extend(rows.map(|at| {
                 let row = if windows.is_some() { order[at] } else { at };
@@ -140,7 +142,7 @@ impl<T: Real> Call<'_, T> {
                     values[bounds[0]..bounds[1]].iter_mut().for_each(|value| *value *= share);
                 }
             }
-            if with_simd!(self.engine.level, _simd => narrow_into(values.iter().copied(), &mut gradient[start..])) {
+            if convert(self.engine.level, &values, &mut gradient[start..]) {
                 return Ok(());
             }
             // A cotangent that is not finite reaches the gradient, so it is only sought now.

@@ -2,11 +2,11 @@
 //! threads, and short ones take Horner's rule on their whole tensor.
 
 use super::{Call, overflow};
-use crate::algebra::narrow_into;
+use crate::algebra::convert;
 use crate::engine::walk::tile::Extent;
 use crate::engine::{Engine, Goal, Output};
 use crate::error::{Result, reserve};
-use crate::simd::{LANES, Real, with_simd};
+use crate::simd::{LANES, Real};
 use crate::streams::Slice;
 
 /// A stream of more steps is cut even at a small extra cost, so that threads can share it.
@@ -65,7 +65,7 @@ impl<T: Real> Call<'_, T> {
             Route::Pieces(tiles) => self.joined(extent, stream, tiles)?,
         };
         let finite = if extent == Extent::Body || matches!(engine.output, Output::Signature(_)) {
-            with_simd!(engine.level, _simd => narrow_into(tensor.iter().copied(), row))
+            convert(engine.level, &tensor, row)
         } else {
             let readout = engine.readout(self.control)?;
             reserve(&mut tensor, readout.slots - readout.inputs)?;
