@@ -79,3 +79,12 @@ def test_passes_that_skip_still_steps(rng, points, channels, embed):
     want = ss.signature(embedded, 4)
     assert_close(ss.signature(x, 4, embed=embed), want)
     assert_close(ss.signature(x, 4, embed=embed, words=every_word(x, 4, embed)), want)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_result_on_huge_pages_is_an_ordinary_array(rng, dtype):
+    x = rng.normal(size=(8, 3, 32)).astype(dtype)
+    rows = ss.signature(np.tile(x, (1000, 1, 1)), 2)
+    assert rows.nbytes > 1 << 25
+    assert (rows.dtype, rows.flags.c_contiguous, rows.flags.writeable) == (dtype, True, True)
+    np.testing.assert_allclose(rows, np.tile(ss.signature(x, 2), (1000, 1)), rtol=1e-6, atol=1e-6)
