@@ -161,8 +161,13 @@ impl<const CHANNELS: usize, const DEPTH: usize, const SCRATCH: usize>
 
     #[inline(always)]
     fn product(&self, a: &[f64], b: &[f64], out: &mut [f64]) {
-        let (a, b, out) = (&a[..Self::WIDTH], &b[..Self::WIDTH], &mut out[..Self::WIDTH]);
-        multiply(Fallback::new(), self, a, b, out);
+        let (a, b) = (&a[..Self::WIDTH], &b[..Self::WIDTH]);
+        Self::changed(
+            None,
+            out,
+            #[inline(always)]
+            |out| multiply(Fallback::new(), self, a, b, out),
+        );
     }
 
     #[inline(always)]

@@ -243,9 +243,11 @@ impl<K: Clone + Eq + Hash> LiveBank<K> {
                 let query = (self.histories[index], at(stream));
                 let summary = writer.as_mut().map_or(&mut *row, Writer::summary);
                 *coverage = match follower.summarize(&mut summarizer, query, summary) {
-                    Err(Error::Forgotten { .. }) => Err(Error::Forgotten { stream }),
-                    other => other,
-                }?;
+                    // Field by field, since a wide copy would wait for the narrow stores.
+                    Ok(Coverage { points, latest }) => Coverage { points, latest },
+                    Err(Error::Forgotten { .. }) => return Err(Error::Forgotten { stream }),
+                    Err(other) => return Err(other),
+                };
                 if let Some(writer) = &mut writer {
                     writer.write(stream, row)?;
                 }

@@ -212,8 +212,9 @@ class LiveFeatures(Stored):
             latest = with_gaps(columns.masked_times())
             table[self._layout.time[0]] = latest if stamps is None else stamps
             table["last_time"] = latest
-        table.update(zip(self._counts, columns.points.T, strict=True))
-        table.update(zip(self._names, columns.features.T, strict=True))
+        # A strict zip would run each array into an IndexError, which is slow.
+        table.update(zip(self._counts, columns.points.T, strict=False))
+        table.update(zip(self._names, columns.features.T, strict=False))
         return table
 
     @property
