@@ -57,7 +57,7 @@ def new_array(shape: tuple[int, ...], dtype: DTypeLike, remedy: str = _SMALLER) 
         size = count * np.dtype(dtype).itemsize
         check_memory(size, f"a result of shape {shape}", remedy)
         if size >= _MAPPED_BYTES:
-            # Only whole huge pages are granted, and small ones at the ends would cost up to a fifth.
+            # Huge pages come only whole, and small ones at the ends would cost up to a fifth.
             pages = np.empty(size + 2 * _HUGE_PAGE, np.uint8)
             return np.ndarray(shape, dtype, pages, _HUGE_PAGE - pages.ctypes.data % _HUGE_PAGE)
     return np.empty(shape, dtype)
