@@ -315,6 +315,17 @@ def test_depth_adapts_to_the_channels_and_too_much_is_refused(rng):
         ESForecaster(depth=4).fit(series, exog)
 
 
+def test_many_channels_keep_their_own_variances_and_act_on_each_other(rng):
+    series = rng.normal(size=(1200, 101))
+    series[-100:, 0] *= 5
+    series[:, 1] = np.roll(series[:, 2], 1) + rng.normal(0, 0.1, 1200)
+    mean, std = ESForecaster().fit(series).forecast(return_std=True)
+    assert mean[0, 1] == pytest.approx(series[-1, 2], abs=0.3)
+    assert std[0, 0] > 3
+    assert std[0, 1] < 0.3
+    assert std[0, 2:] == pytest.approx(1, abs=0.25)
+
+
 @pytest.mark.parametrize(
     "dates",
     [

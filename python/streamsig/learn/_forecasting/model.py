@@ -62,14 +62,14 @@ class SeriesModel:
 
     @classmethod
     def fit(cls, points: Floats, outputs: int, request: Request) -> Self:
-        with blas_threads_for(points.shape[1]):
+        with blas_threads_for(min(points.shape)):
             scale, choices, features = _choose(points, outputs, request)
         autoregressions = [choice.autoregression(request.horizon) for choice in choices]
         scaled = scale.apply(points)
         lags = max(features.lags, *(len(own.coef) for own in autoregressions))
         runs = scaled[lags - features.lags : -request.horizon]
-        training = Training(features, runs, request.horizon, request.n_jobs)
-        with blas_threads_for(len(training.levels)):
+        training = Training(features, runs, request.horizon, outputs, request.n_jobs)
+        with blas_threads_for(min(training.rows, len(training.levels))):
             surprises = scaled[lags:, :outputs].copy()
             for channel, own in enumerate(autoregressions):
                 means = own.predict(scaled[:-1, channel], len(surprises), slice(1))

@@ -23,14 +23,14 @@ class Training:
     """The features of the training runs, a chunk at a time, for several regressions on them."""
 
     def __init__(
-        self, features: LagFeatures, scaled: Floats, horizon: int, n_jobs: int | None
+        self, features: LagFeatures, scaled: Floats, horizon: int, outputs: int, n_jobs: int | None
     ) -> None:
         @lru_cache(maxsize=4)
         def chunk(start: int, stop: int) -> tuple[Floats, Band]:
             values, runs = features.transform(scaled[start : stop + features.lags - 1], n_jobs)
             return values, features.band(values, runs)
 
-        self.levels, self.horizon = features.levels, horizon
+        self.levels, self.horizon, self.outputs = features.levels, horizon, outputs
         self.rows, width = len(scaled) - features.lags + 1, len(self.levels)
         self._chunk, self._chunks = chunk, list(chunks(self.rows, width, least=10 * width))
         # The gap keeps what a validation block forecasts out of the targets trained on.

@@ -17,6 +17,8 @@ from streamsig.learn._least_squares.linear import LinearModel
 _LEVEL_DECAY = 0.3
 # Those levels are left out if they reach past this many columns: each channel has its own fits.
 _MOST_COLUMNS = 400
+# Past so many channels to forecast, there are no such fits, whose cost is their fourth power.
+_MOST_CHANNELS = 100
 # The t-statistic from which the size of errors is believed to follow the series' level.
 _CONVINCING = 3.0
 
@@ -70,6 +72,8 @@ class VarianceModel:
 
 def _fit_factor(training: Training, ratios: Floats) -> tuple[LinearModel, Floats]:
     """A regression of squared errors over their variance, and a floor for what it predicts."""
+    if training.outputs > _MOST_CHANNELS:
+        return LinearModel.zero(*ratios.shape), np.ones(training.horizon)
     levels = training.levels
     if len(levels) > _MOST_COLUMNS:
         levels = levels[levels < max(levels[_MOST_COLUMNS], 3)]

@@ -1,6 +1,7 @@
 """Ridge, LASSO and minimum-norm least squares on standardized features, from a `Summary`."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,13 @@ class LinearModel:
     freedom: Floats  # effective degrees of freedom, without the intercept
     rows: int
     targets: Scaler
+
+    @classmethod
+    def zero(cls, rows: int, targets: int) -> Self:
+        """The model of no features, which predicts zero."""
+        zeros, ones = np.zeros(targets), np.ones(targets)
+        coef = np.zeros((0, targets))
+        return cls(np.zeros(0), coef, zeros, np.inf * ones, zeros, rows, Scaler(zeros, ones))
 
     def predict(self, values: Floats) -> Floats:
         return (values - self.center) @ self.coef + self.level
