@@ -158,10 +158,11 @@ impl Algebra {
                     picked.iter_mut().zip(columns).for_each(|(to, from)| *to = from);
                 }
                 match (&mut series, program) {
-                    (None, None) => match (unrolled, slots.split_at(in_width)) {
-                        (Some(unrolled), (a, b)) => (unrolled.product)(a, b, &mut result),
-                        (None, factors) => space.product(self.level, factors, &mut result),
-                    },
+                    (None, None) => space.product_by(
+                        (self.level, unrolled.as_ref()),
+                        slots.split_at(in_width),
+                        &mut result,
+                    ),
                     (None, Some(_)) => std::mem::swap(&mut picked, &mut result),
                     (Some(series), None) => series.sum(&slots, &mut result)?,
                     (Some(series), Some(_)) => series.sum(&picked, &mut result)?,

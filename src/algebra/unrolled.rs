@@ -28,7 +28,7 @@ pub(crate) struct Unrolled {
     pub prepend: fn(&[f64], &mut [f64]),
     /// [`segment_back`] at the front: of the tensor before, the step and the cotangent.
     pub back: fn(&[f64], &mut [f64], &mut [f64]),
-    pub product: fn(&[f64], &[f64], &mut [f64]),
+    product: fn(&[f64], &[f64], &mut [f64]),
     /// Multiplies each channel of a tensor's path by a factor.
     pub dilate: fn(&[f64], Option<&[f64]>, &mut [f64]),
 }
@@ -85,6 +85,23 @@ impl Unrolled {
             level if level.as_avx2().is_some() => with_avx2(level.as_avx2()?, shape),
             _ => unrolled!(shape),
         }
+    }
+}
+
+impl Space {
+    /// The product of the tensors that these slices start with, by `unrolled` if the space has that.
+    #[inline(always)]
+    pub fn product_by(
+        &self,
+        (level, unrolled): (SimdLevel, Option<&Unrolled>),
+        (a, b): (&[f64], &[f64]),
+        out: &mut [f64],
+    ) {
+        if let Some(unrolled) = unrolled {
+            return (unrolled.product)(a, b, out);
+        }
+        let width = self.width();
+        self.product(level, (&a[..width], &b[..width]), &mut out[..width]);
     }
 }
 

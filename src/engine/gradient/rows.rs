@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::Cotangent;
-use crate::algebra::narrow_into;
+use crate::algebra::convert;
 use crate::engine::routes::rows::Rows;
 use crate::engine::routes::{Call, Slices};
 use crate::error::{Error, Result, with_capacity, zeros};
@@ -93,7 +93,7 @@ impl<T: Real> Call<'_, T> {
             (own, gradient) = gradient.split_at_mut(values.len());
             (own_out, out) = out.split_at_mut(values.len());
             self.engine.chain.back_through_logs(values, own);
-            if !narrow_into(own.iter().copied(), own_out) {
+            if !convert(self.engine.level, own, own_out) {
                 return Err(Error::Overflow { stream });
             }
         }

@@ -198,12 +198,9 @@ impl Summarizer<'_> {
 
     /// The product of the tensors that these summaries start with.
     #[inline(always)]
-    pub fn product(&self, (a, b): (&[f64], &[f64]), out: &mut [f64]) {
-        let width = self.work.width;
-        match &self.work.unrolled {
-            Some(unrolled) => (unrolled.product)(a, b, out),
-            None => self.engine.product((&a[..width], &b[..width]), &mut out[..width]),
-        }
+    pub fn product(&self, factors: (&[f64], &[f64]), out: &mut [f64]) {
+        let formulas = (self.engine.level, self.work.unrolled.as_ref());
+        self.engine.space().product_by(formulas, factors, out);
     }
 
     /// Multiplies each raw channel of a tensor's path, and then its clock, by one of `factors`.

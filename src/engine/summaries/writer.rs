@@ -1,14 +1,14 @@
 //! From finished summaries to rows. Logarithms are taken eight at a time.
 
 use super::Workspace;
-use crate::algebra::narrow_into;
 use crate::algebra::program::{Program, Slot, in_order};
+use crate::algebra::{convert, narrow_into};
 use crate::control::Control;
 use crate::engine::scratch::Scratch;
 use crate::engine::walk::store::{gather, store};
 use crate::engine::{Engine, Output};
 use crate::error::{Error, Result, zeros};
-use crate::simd::{LANES, Lanes, Real, with_simd};
+use crate::simd::{LANES, Lanes, Real};
 
 /// Fill [`Self::summary`], call [`Self::write`], and at the end call [`Self::flush`].
 pub(crate) struct Writer<'a, 'o, O> {
@@ -67,9 +67,7 @@ impl<'a, 'o, O: Real> Writer<'a, 'o, O> {
         }
         finite = finite
             && match self.engine.output {
-                Output::Signature(_) => with_simd!(self.engine.level, _simd => {
-                    narrow_into(self.summaries[..width].iter().copied(), row)
-                }),
+                Output::Signature(_) => convert(self.engine.level, &self.summaries[..width], row),
                 _ => self.engine.read(self.readout, &mut self.summaries, row),
             };
         if finite { Ok(()) } else { Err(Error::Overflow { stream }) }
