@@ -5,219 +5,26 @@
 
 use std::ops::Range;
 
-use fearless_simd::Simd;
-
 use super::Seed;
+use super::legs::Legs;
 use super::scatter::Patch;
-use crate::algebra::program::{Program, Slot};
+use super::stepper::{Stepper, Streamwise};
+use crate::algebra::program::Program;
 use crate::algebra::space::Space;
-use crate::algebra::tensor::{Side, attach_segments, segment_back, segment_scratch};
-use crate::algebra::unrolled::{ORIGIN, Unrolled};
+use crate::algebra::tensor::Side;
 use crate::engine::routes::{Call, Job};
 use crate::engine::scratch::carve;
-use crate::engine::walk::store::{gather, prefetch_start};
+use crate::engine::walk::store::prefetch_start;
 use crate::error::{Few, Result, zeros};
-use crate::simd::{LANES, Lane, Lanes, Real, SimdLevel, with_simd};
+use crate::simd::{LANES, Real, with_simd};
 use crate::streams::Stream;
-use crate::streams::pattern::{Part, Pattern};
-use crate::words::Shape;
+use crate::streams::pattern::Part;
 
 /// States of more bytes than this are kept for one stretch at a time, and found again.
 const STATE_BYTES: usize = 1 << 19;
 
 /// Jobs that start at the same point, from the shortest to the longest.
 pub(super) type Prefixes<'j, 'c, C> = &'j [Job<Seed<'c, C>>];
-
-/// One stream's number, or those of eight.
-pub(super) trait Streamwise: Lane {
-    fn lane(&mut self, lane: usize) -> &mut f64;
-    /// The values as plain numbers, if they are one stream's.
-    fn plain<'a, const N: usize>(
-        _read: &'a [Self],
-        _written: [&'a mut [Self]; N],
-    ) -> Option<(&'a [f64], [&'a mut [f64]; N])> {
-        None
-    }
-    /// Adds each row to its lane of the `columns` of `slots`, or of all slots in order.
-    fn gather<C: Real>(level: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]);
-}
-
-impl Streamwise for f64 {
-    #[inline(always)]
-    fn lane(&mut self, _: usize) -> &mut f64 {
-        self
-    }
-
-    #[inline(always)]
-    fn plain<'a, const N: usize>(
-        read: &'a [f64],
-        written: [&'a mut [f64]; N],
-    ) -> Option<(&'a [f64], [&'a mut [f64]; N])> {
-        Some((read, written))
-    }
-
-    #[inline(always)]
-    fn gather<C: Real>(_: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]) {
-        if readout.slots == readout.inputs && readout.columns.len() == readout.inputs {
-            slots.iter_mut().zip(rows[0]).for_each(|(slot, value)| *slot += value.widen());
-        } else {
-            let add = |(&slot, value): (&Slot, &C)| slots[slot as usize] += value.widen();
-            readout.columns.iter().zip(rows[0]).for_each(add);
-        }
-    }
-}
-
-impl Streamwise for Lanes {
-    #[inline(always)]
-    fn lane(&mut self, lane: usize) -> &mut f64 {
-        &mut self.0[lane]
-    }
-
-    fn gather<C: Real>(level: SimdLevel, rows: &[&[C]], readout: &Program, slots: &mut [Self]) {
-        gather(level, rows, &readout.columns, slots);
-    }
-}
-
-/// Horner's rule and its adjoint.
-struct Stepper<'a, L> {
-    level: SimdLevel,
-    shape: &'a Shape,
-    /// All levels but the top, if there are any.
-    lower: Option<Shape>,
-    /// The formulas for `shape` and `lower`, if they are small.
-    unrolled: [Option<Unrolled>; 2],
-    scratch: Vec<L>,
-}
-
-impl<'a, L: Streamwise> Stepper<'a, L> {
-    fn new(level: SimdLevel, shape: &'a Shape, side: Side) -> Result<Self> {
-        let lower = Shape::new(shape.channels, shape.depth - 1).ok();
-        let forward = lower.as_ref().map_or(0, |lower| segment_scratch(lower, 1));
-        let unrolled = [Some(shape), lower.as_ref()].map(|own| Unrolled::of_shape(level, own?));
-        let is_unrolled = matches!((side, &unrolled), (Side::Front, [Some(_), Some(_)]));
-        let scratch = match is_unrolled && L::plain(&[], []).is_some() {
-            true => Vec::new(),
-            false => zeros(forward.max(2 * (shape.level(shape.depth).start + shape.channels)))?,
-        };
-        Ok(Self { level, shape, lower, unrolled, scratch })
-    }
-
-    /// The values in a state.
-    fn width(&self) -> usize {
-        self.shape.level(self.shape.depth).start
-    }
-
-    /// Takes the first of `states` through `steps`, and puts each next one after it.
-    #[inline(always)]
-    fn forward(&mut self, side: Side, steps: &[L], states: &mut [L]) {
-        let (Some(unrolled), Some((steps, [states]))) =
-            (&self.unrolled[1], L::plain(steps, [states]))
-        else {
-            return self.forward_in_loops(side, steps, states);
-        };
-        let width = self.width();
-        for (index, step) in steps.chunks_exact(self.shape.channels).enumerate() {
-            let (state, next) = states[index * width..].split_at_mut(width);
-            unrolled.attach[side as usize](ORIGIN, step, Some(state), next);
-        }
-    }
-
-    #[inline(never)]
-    fn forward_in_loops(&mut self, side: Side, steps: &[L], states: &mut [L]) {
-        let (width, Some(lower)) = (self.width(), &self.lower) else { return };
-        with_simd!(self.level, simd => {
-            for (index, step) in steps.chunks_exact(lower.channels).enumerate() {
-                states.copy_within(index * width..(index + 1) * width, (index + 1) * width);
-                let state = &mut states[(index + 1) * width..][..width];
-                attach_segments::<_, L, 1>(simd, lower, side, state, step, &mut self.scratch);
-            }
-        });
-    }
-
-    /// Takes `cotangent` back to before a step, and replaces the step by its own cotangent.
-    #[inline(always)]
-    fn back(&mut self, side: Side, before: &[L], step: &mut [L], cotangent: &mut [L]) {
-        match (side, &self.unrolled[0], L::plain(before, [step, cotangent])) {
-            (Side::Front, Some(unrolled), Some((before, [step, cotangent]))) => {
-                (unrolled.back)(before, step, cotangent);
-            }
-            _ => self.back_in_loops(side, before, step, cotangent),
-        }
-    }
-
-    #[inline(never)]
-    fn back_in_loops(&mut self, side: Side, before: &[L], step: &mut [L], cotangent: &mut [L]) {
-        let Self { shape, scratch, .. } = self;
-        with_simd!(self.level, simd => segment_back(simd, (*shape, side), before, step, cotangent, scratch));
-    }
-}
-
-/// An embedded step: its part, its raw step if that is the body, and its number within either.
-type Place = (Part, usize, usize);
-
-/// Moves steps between lanes and the streams' points and gradients.
-struct Legs<'a, T, L> {
-    pattern: &'a Pattern,
-    /// Each lane's stream, and where that starts in the gradient.
-    streams: Few<(Stream<'a, T>, usize)>,
-    columns: Vec<L>,
-}
-
-impl<T: Real, L: Streamwise> Legs<'_, T, L> {
-    #[inline(always)]
-    fn load(&mut self, simd: impl Simd, (part, raw, index): Place, step: &mut [L]) {
-        let Self { pattern, streams, columns } = self;
-        if let ([(stream, _)], Part::Body, true) = (&streams[..], part, pattern.is_plain()) {
-            return pattern.increments_at(stream, raw, |column, value| {
-                if let Some(step) = step.get_mut(column) {
-                    *step.lane(0) = value;
-                }
-            });
-        }
-        columns.fill(L::default());
-        for (lane, (stream, _)) in streams.iter().enumerate() {
-            let mut set = |column: usize, value| *columns[column].lane(lane) = value;
-            match part {
-                Part::Body if raw + 1 < stream.points => pattern.increments_at(stream, raw, set),
-                Part::Body => {}
-                _ => (0..=pattern.columns).for_each(|c| set(c, pattern.end_value(stream, part, c))),
-            }
-        }
-        pattern.step(simd, (part, index), columns, step);
-    }
-
-    /// The adjoint of [`Self::load`]. Clocks have no gradient.
-    #[inline(always)]
-    fn scatter(&self, (part, raw, index): Place, of_step: &mut [L], patch: &mut Patch) {
-        let (pattern, columns) = (self.pattern, self.pattern.columns);
-        if let ([(_, start)], Part::Body, true) = (&self.streams[..], part, pattern.is_plain()) {
-            let (before, here) =
-                patch.run(start + raw * columns, 2 * columns).split_at_mut(columns);
-            for ((before, here), value) in before.iter_mut().zip(here).zip(of_step) {
-                *here += *value.lane(0);
-                *before -= if pattern.summed { 0.0 } else { *value.lane(0) };
-            }
-            return;
-        }
-        let moves = pattern.tracks.iter().zip(pattern.moves(part, index)).zip(of_step);
-        for ((track, form), cotangent) in moves {
-            if track.column == columns || form.here == 0.0 {
-                continue;
-            }
-            for (lane, &(stream, position)) in self.streams.iter().enumerate() {
-                let (value, at) = (form.here * *cotangent.lane(lane), position + track.column);
-                match part {
-                    Part::Body if raw + 1 >= stream.points => {}
-                    Part::Body => {
-                        *patch.at(at + (raw + 1) * columns) += value;
-                        *patch.at(at + raw * columns) -= if pattern.summed { 0.0 } else { value };
-                    }
-                    _ => patch.add_to_end(pattern, (part, stream.points), at, value),
-                }
-            }
-        }
-    }
-}
 
 /// The way from rows back to the tensors that they finish.
 struct Finisher<'a, L> {

@@ -4,12 +4,14 @@ mod factors;
 mod fading;
 mod horner;
 mod kernel;
+mod legs;
 mod overlap;
 mod prefixes;
 mod reverse;
 mod rows;
 mod scale;
 mod scatter;
+mod stepper;
 
 use crate::algebra::convert;
 use crate::control::TASK_CYCLES;
